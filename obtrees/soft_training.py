@@ -50,7 +50,20 @@ def random_soft_tree(depth: int, n_features: int, n_classes: int, rng: np.random
         weights, np.zeros(len(weights)), 0.1 * rng.normal(size=(2**depth, n_classes)), soft=True
     )
 
-# %% ../nbs/library/soft_training.ipynb #48eb6731
+# %% ../nbs/library/soft_training.ipynb #f8a51e8a
+def _default_rates(settings: Settings, tree: Tree) -> tuple[float, float]:
+    """Return the peak rates of the gates and the leaves. A given `learning_rate` scales both."""
+    gates, leaves = (0.07, 0.5) if settings.optimizer == "adam" else (1.0, 2 * math.sqrt(tree.n_leaves))
+    gates /= math.sqrt(tree.n_features)
+    rate = settings.learning_rate or gates
+    return rate, leaves * rate / gates
+
+
+def _default_epochs(n_batches: int, n_features: int) -> int:
+    per_epoch = n_batches * n_features
+    return max(min(40, 6_000_000 // per_epoch), 1500 // per_epoch, 10)
+
+# %% ../nbs/library/soft_training.ipynb #676e1467
 class Trainer:
     """The state of one training run. Call `step` on `batches` yourself, or let `train` do it."""
 
@@ -71,7 +84,7 @@ class Trainer:
         self.settings, self.rng, self.n_steps = settings, rng, 0
         self.n_batches = math.ceil(len(X) / settings.batch_size)
         self.n_epochs = settings.max_iter or _default_epochs(self.n_batches, tree.n_features)
-        self.rates = _default_rates(settings, tree.n_features)
+        self.rates = _default_rates(settings, tree)
         self.total = float(np.sum(weight))
         self.shares = (weight / self.total * self.n_batches).astype(np.float32)  # a batch's sum to about 1
         self.stepper = _stepper(tree, settings)
@@ -94,16 +107,7 @@ class Trainer:
             raise ValueError("Training diverged: the loss is not finite. Lower learning_rate.")
         return loss * self.total / self.n_batches
 
-# %% ../nbs/library/soft_training.ipynb #e05c8088
-def _default_epochs(n_batches: int, n_features: int) -> int:
-    return max(40, math.ceil(1000 / n_batches))
-
-
-def _default_rates(settings: Settings, n_features: int) -> tuple[float, float]:
-    rate = settings.learning_rate or (0.15 if settings.optimizer == "adam" else 1.0) / math.sqrt(n_features)
-    return rate, rate * math.sqrt(n_features)
-
-
+# %% ../nbs/library/soft_training.ipynb #ce62c603
 def _stepper(tree: Tree, settings: Settings) -> Any:
     if settings.device == "cpu":
         return _FusedStepper(tree, settings.optimizer)
