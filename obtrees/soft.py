@@ -61,7 +61,7 @@ def _held_out(y: IndexArray, fraction: float, rng: np.random.Generator) -> BoolA
     held[spare[((np.arange(count) + 0.5) * len(spare) / count).astype(int)]] = True
     return held
 
-# %% ../nbs/library/soft.ipynb #15623db7
+# %% ../nbs/library/soft.ipynb #ae1e886a
 class SoftTreeClassifier(TreeClassifier):
     """An oblique tree with sigmoid gates, trained by minibatch gradient descent.
 
@@ -181,7 +181,7 @@ class SoftTreeClassifier(TreeClassifier):
         if not isinstance(self.verbose, bool | np.bool_):
             check_number("verbose", self.verbose, 0, whole=True)
         given = {field.name: getattr(self, field.name) for field in fields(Settings)}
-        return Settings(**given | {"device": str(self.device)})
+        return replace(Settings(**given), device=str(self.device))
 
     def _start(self, data: Training, rng: np.random.Generator) -> Tree:
         if self.warm_start and hasattr(self, "tree_"):

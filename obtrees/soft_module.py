@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['SoftTree', 'to_tree', 'to_module']
 
-# %% ../nbs/library/soft_module.ipynb #c06db799
-import numpy as np
+# %% ../nbs/library/soft_module.ipynb #a42b74bc
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -63,7 +64,7 @@ def to_module(tree: Tree, dtype: torch.dtype = torch.float32) -> SoftTree:
     module.load_state_dict({name: torch.tensor(parts[name], dtype=dtype) for name in parts}, assign=True)
     return module
 
-# %% ../nbs/library/soft_module.ipynb #7015b56f
+# %% ../nbs/library/soft_module.ipynb #0cd894ac
 class _TorchStepper:
     """Minibatch steps by automatic differentiation, on any torch device."""
 
@@ -74,7 +75,7 @@ class _TorchStepper:
             reason = str(error).splitlines()[0].split(". ")[0]
             raise ValueError(f"torch cannot use device={device!r} here: {reason}") from None
         self.module, self.device, self.adam = to_module(tree).to(device), device, optimizer == "adam"
-        groups = [{"params": self.module.gates.parameters()}, {"params": [self.module.leaf_logits]}]
+        groups: Any = [{"params": self.module.gates.parameters()}, {"params": [self.module.leaf_logits]}]
         self.optimizer = torch.optim.Adam(groups) if self.adam else torch.optim.SGD(groups, momentum=0.9)
 
     def step(

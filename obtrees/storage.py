@@ -190,7 +190,7 @@ def save(model: TreeClassifier, path: str | PathLike[str]) -> None:
         raise ValueError(f"This model cannot be saved: {error}.") from None
     write_atomically(path, text + "\n")
 
-# %% ../nbs/library/storage.ipynb #b9f35ed8
+# %% ../nbs/library/storage.ipynb #df108b65
 def load(path: str | PathLike[str]) -> Any:
     """Return the model saved at `path`. A damaged, foreign or newer file is a `ValueError` that says which."""
     if Path(path).stat().st_size > _MAX_FILE_BYTES:
@@ -206,8 +206,8 @@ def load(path: str | PathLike[str]) -> Any:
     version = content.pop("version", None)
     if type(version) is int and version > _VERSION:
         raise ValueError(
-            f"{path} has format version {version}, newer than the version {_VERSION} that this release reads. "
-            "Upgrade obtrees."
+            f"{path} has format version {version}, newer than the version {_VERSION} that this release "
+            "reads. Upgrade obtrees."
         )
     try:
         if type(version) is not int or version < 1:
