@@ -21,7 +21,7 @@ from .named import NamedTree, named_tree, percent
 from .rules import TYPESET
 from .style import FAINT, HARD, SOFT, class_colors, plain_text, tint
 
-# %% ../nbs/library/drawing.ipynb #92c92a5a
+# %% ../nbs/library/drawing.ipynb #8dee816f
 _SMALL, _GREY = 0.82 * FONT_SIZE, "#666666"
 
 
@@ -34,7 +34,8 @@ def _split_card(named: NamedTree, node: int, max_terms: int | None, image_shape:
     if image_shape is not None:
         return Card(lines, image=_weight_image(named, node, image_shape))
     for part in named.rule(node, max_terms, 3, TYPESET):
-        lines += _wrapped(part)
+        is_threshold = part.startswith((TYPESET.at_least, TYPESET.at_most))
+        lines += _wrapped(part, weight="bold" if is_threshold else "normal")
     return Card(lines, shares=named.shares[node] if named.tree.support[node] else None)
 
 
@@ -48,7 +49,7 @@ def _end_card(named: NamedTree, node: int) -> Card:
     fill = tint(color, 0.06 + 0.26 * named.shares[node, label])
     return Card(lines, fill=fill, border=color, dashed=cut_off)
 
-# %% ../nbs/library/drawing.ipynb #440fdf80
+# %% ../nbs/library/drawing.ipynb #8ef916f1
 def _check_image_shape(named: NamedTree, shape: Any) -> None:
     sides, n_columns = np.asarray(shape), len(named.encoding.columns)
     if sides.shape not in [(2,), (3,)] or sides.dtype.kind not in "iu" or sides.min() < 1:
@@ -61,9 +62,10 @@ def _check_image_shape(named: NamedTree, shape: Any) -> None:
 
 def _weight_image(named: NamedTree, node: int, shape: Sequence[int]) -> FloatArray:
     pixels = np.zeros(len(named.encoding.columns))
-    for feature, weight in zip(named.encoding.features, named.tree.weights[node], strict=True):
+    influences = named.tree.weights[node] * named.scaling.scale
+    for feature, influence in zip(named.encoding.features, influences, strict=True):
         if feature.role == "value":
-            pixels[feature.column] = weight
+            pixels[feature.column] = influence
     return pixels.reshape(shape[0], shape[1], -1).sum(axis=2)
 
 # %% ../nbs/library/drawing.ipynb #f25d2ba4
@@ -149,7 +151,7 @@ def _deepest_legible(view: _View) -> Diagram:
         best = deeper
     return best
 
-# %% ../nbs/library/drawing.ipynb #7939019c
+# %% ../nbs/library/drawing.ipynb #05e66e06
 def plot_tree(
     model: Any,
     *,
@@ -170,7 +172,7 @@ def plot_tree(
     max_depth : levels of splits to draw. By default, as many as stay legible; what is cut off is marked.
     node : the node to draw from.
     max_terms : terms to show in a split, the most influential first. None shows all; 0 draws dots.
-    image_shape : (height, width) or (height, width, channels). Weights are drawn as images, channels
+    image_shape : (height, width[, channels]). Scaled weights are drawn as images, channels
         added up: red pixels push a row to the right, and blue ones to the left.
     feature_names : a name for each column, in place of those seen in `fit`.
     ax : axes to fit the drawing into. By default a new figure takes the size of the drawing.

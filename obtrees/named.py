@@ -26,7 +26,7 @@ from .scaling import Scaling
 from .soft_routing import reach
 from .tree import Tree, sum_upwards
 
-# %% ../nbs/library/named.ipynb #99d9c56b
+# %% ../nbs/library/named.ipynb #4394e5d5
 def one_row(row: Any, encoding: Encoding) -> Any:
     """Return `row` as a DataFrame if it or the encoding has names, and otherwise as a (1, columns) array."""
     if isinstance(row, Mapping | pd.Series):
@@ -39,6 +39,14 @@ def one_row(row: Any, encoding: Encoding) -> Any:
     if row.ndim != 2 or len(row) != 1:
         raise ValueError(f"Expected a single row, but got a table of shape {row.shape}.")
     return row
+
+
+def cells_of(table: pd.DataFrame, encoding: Encoding) -> tuple[dict[int, int], dict[int, pd.Series]]:
+    """For each column in use, by its position in the model: its position in `table`, and its cells."""
+    by_name = {str(name): place for place, name in enumerate(table.columns)}
+    used = {i: column for i, column in enumerate(encoding.columns) if column.kind != "ignored"}
+    places = {i: by_name[column.name] if encoding.named else i for i, column in used.items()}
+    return places, {i: table.iloc[:, place] for i, place in places.items()}
 
 # %% ../nbs/library/named.ipynb #1937b098
 def percent(share: float) -> str:

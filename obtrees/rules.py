@@ -18,7 +18,7 @@ from .columns import Column
 from .encoding import Encoding
 from .scaling import Scaling
 
-# %% ../nbs/library/rules.ipynb #3cec6621
+# %% ../nbs/library/rules.ipynb #bca5e0fe
 def one_line(name: Any) -> str:
     """Return `name` as text, with its control characters written as escapes."""
 
@@ -40,7 +40,7 @@ class Signs(NamedTuple):
 
 
 ASCII = Signs("*", "-", ">=", "<=", "sigmoid")
-TYPESET = Signs("×", "−", "≥", "≤", "σ")
+TYPESET = Signs("·", "−", "≥", "≤", "σ")
 
 # %% ../nbs/library/rules.ipynb #c3b18817
 def rounded(value: float, digits: int, spread: float = math.inf) -> float:
