@@ -38,9 +38,9 @@ def tree_cost(tree: Tree, X: FloatArray) -> Cost:
         work = visits[splits] @ terms[splits] / len(X)
     return Cost(len(splits), tree.n_leaves, tree.n_nonzero, float(work))
 
-# %% ../nbs/library/costs.ipynb #0a2f9d33
+# %% ../nbs/library/costs.ipynb #0e83a471
 def cost(model: Any, X: Any) -> Cost:
-    """Return the cost on the rows `X` of any fitted model of this library, or a scikit-learn tree or forest."""
+    """Return the cost on rows `X` of a fitted model of this library, or a scikit-learn tree or forest."""
     if isinstance(model, TreeClassifier):
         rows = model._encode(X)
         counted = tree_cost(model.tree_, rows)

@@ -23,12 +23,14 @@ from .soft_routing import class_reach, leaf_proba, soft_logits, soft_proba
 from .soft_training import Epoch, Settings, Trained, random_soft_tree, train
 from .tree import Tree
 
-# %% ../nbs/library/soft.ipynb #fd36e067
+# %% ../nbs/library/soft.ipynb #505e5737
 def training_bytes(depth: int, n_features: int, n_classes: int, batch_size: int) -> int:
     """Estimate the peak memory that training a complete soft tree takes, beside that of the data."""
-    return 2 ** int(depth) * (112 * (n_features + n_classes + 4) + 16 * int(batch_size))
+    leaves = 2 ** int(depth)
+    one_batch, one_chunk_of_prediction = 16 * leaves * int(batch_size), min(4096 * leaves, 2**26)
+    return 128 * leaves * (n_features + n_classes + 4) + max(one_batch, one_chunk_of_prediction)
 
-# %% ../nbs/library/soft.ipynb #7a6d0234
+# %% ../nbs/library/soft.ipynb #1bcc5563
 def _memory_bytes() -> int:
     """Return the machine's memory, or its container's if that is less; 16 GiB where neither is known."""
     known = []
@@ -43,7 +45,7 @@ def _memory_bytes() -> int:
 def _check_memory(depth: int, n_features: int, n_classes: int, batch_size: int) -> None:
     needed, there = training_bytes(min(depth, 999), n_features, n_classes, batch_size), _memory_bytes()
     if needed > there:
-        deepest = (there // training_bytes(0, n_features, n_classes, batch_size)).bit_length() - 1
+        deepest = sum(training_bytes(d, n_features, n_classes, batch_size) <= there for d in range(1, 64))
         raise ValueError(
             f"A soft tree of max_depth={depth} has 2^{depth} leaves. Training it on this data needs "
             f"{'about' if depth < 1000 else 'over'} {needed / 2**30:,.4g} GiB of memory, and there are "
@@ -61,7 +63,7 @@ def _held_out(y: IndexArray, fraction: float, rng: np.random.Generator) -> BoolA
     held[spare[((np.arange(count) + 0.5) * len(spare) / count).astype(int)]] = True
     return held
 
-# %% ../nbs/library/soft.ipynb #ae1e886a
+# %% ../nbs/library/soft.ipynb #e8f3e1a8
 class SoftTreeClassifier(TreeClassifier):
     """An oblique tree with sigmoid gates, trained by minibatch gradient descent.
 
@@ -178,6 +180,8 @@ class SoftTreeClassifier(TreeClassifier):
         check_number("validation_fraction", self.validation_fraction, 0, 1, strict=True)
         check_choice("optimizer", self.optimizer, ["adam", "sgd"])
         check_choice("early_stopping", self.early_stopping, [True, False])
+        if not isinstance(self.random_state, np.random.RandomState):
+            check_number("random_state", self.random_state, 0, 2**32 - 1, whole=True, also=[None])
         if not isinstance(self.verbose, bool | np.bool_):
             check_number("verbose", self.verbose, 0, whole=True)
         given = {field.name: getattr(self, field.name) for field in fields(Settings)}
@@ -185,13 +189,9 @@ class SoftTreeClassifier(TreeClassifier):
 
     def _start(self, data: Training, rng: np.random.Generator) -> Tree:
         if self.warm_start and hasattr(self, "tree_"):
-            if (
-                self.tree_.depth > self.max_depth
-                or 2**self.tree_.depth == self.tree_.n_leaves < 2**self.max_depth
-            ):
-                raise ValueError(
-                    f"warm_start goes on from a tree of depth {self.tree_.depth}, but max_depth={self.max_depth}."
-                )
+            depth, is_pruned = self.tree_.depth, self.tree_.n_leaves < 2**self.tree_.depth
+            if depth > self.max_depth or (depth < self.max_depth and not is_pruned):
+                raise ValueError(f"warm_start has a tree of depth {depth}, but max_depth={self.max_depth}.")
             return data.scaling.to_scaled(self.tree_)
         shape = self.max_depth, data.X.shape[1], len(data.classes)
         _check_memory(*shape, min(self.batch_size, len(data.X)))

@@ -29,9 +29,9 @@ def merge_constant_gates(tree: Tree) -> Tree:
             values[node], is_leaf[node] = expit([-tree.bias[node], tree.bias[node]]) @ values[children], True
     return cut(replace(tree, values=values), make_leaf=is_leaf)
 
-# %% ../nbs/library/soft_pruning.ipynb #913420dd
+# %% ../nbs/library/soft_pruning.ipynb #2512628d
 def drop_constant_gates(tree: Tree) -> Tree:
-    """Remove every constant gate: exactly where it can be merged, and else in favour of its likelier child."""
+    """Remove every constant gate: by an exact merge if possible, else in favour of its likelier child."""
     tree = merge_constant_gates(tree)
     likelier = np.where(tree.bias >= 0, tree.right, tree.left)
     return cut(tree, stand_in=np.where(constant_gates(tree), likelier, np.arange(tree.n_nodes)))

@@ -133,7 +133,7 @@ def class_reach(tree: Tree, X: FloatArray, y: IndexArray, weight: FloatArray) ->
         totals += p @ ((y[rows, None] == classes) * weight[rows, None])
     return totals[np.argsort(_layout(tree).order)]
 
-# %% ../nbs/library/soft_routing.ipynb #1cb1427f
+# %% ../nbs/library/soft_routing.ipynb #9886df98
 @kernel
 def _best_first(X: FloatArray, gates: tuple, nonzeros: tuple, found: IndexArray) -> int:
     """Put each row's leaf position in `found`. Return the multiply-adds, or -1 on a margin not finite."""
@@ -141,7 +141,7 @@ def _best_first(X: FloatArray, gates: tuple, nonzeros: tuple, found: IndexArray)
     work, waiting = 0, [(0.0, 0)]
     for row in range(len(X)):
         waiting.clear()
-        length, node = 0.0, 0
+        p, node = -1.0, 0  # reach is negated, since the heap gives its smallest entry first
         while node < len(left):
             margin, n_terms = 0.0, starts[node + 1] - starts[node]
             if 8 * n_terms < X.shape[1]:
@@ -154,9 +154,10 @@ def _best_first(X: FloatArray, gates: tuple, nonzeros: tuple, found: IndexArray)
                 return -1
             margin, work = margin + bias[node], work + n_terms + 2
             likely, other = (right[node], left[node]) if margin > 0 else (left[node], right[node])
-            length += math.log1p(math.exp(-abs(margin)))
-            heapq.heappush(waiting, (length + abs(margin), other))
-            length, node = heapq.heappushpop(waiting, (length, likely))
+            odds = math.exp(-abs(margin))
+            p /= 1 + odds
+            heapq.heappush(waiting, (p * odds, other))
+            p, node = heapq.heappushpop(waiting, (p, likely))
         found[row] = node
     return work
 

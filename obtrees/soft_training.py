@@ -20,7 +20,7 @@ from .soft_fused import _FusedPass, _FusedStepper
 from .soft_routing import _checked_rows, soft_logits
 from .tree import Tree, complete_tree
 
-# %% ../nbs/library/soft_training.ipynb #89a29a56
+# %% ../nbs/library/soft_training.ipynb #f4007ee1
 @dataclass(frozen=True)
 class Settings:
     """How to train. `SoftTreeClassifier` describes the fields; None means a value that suits the data."""
@@ -35,7 +35,7 @@ class Settings:
 
     def penalty(self, weights: FloatArray) -> float:
         """Return the part of E that the gates' `weights` add."""
-        return float(self.alpha * np.abs(weights).sum() + self.weight_decay / 2 * np.square(weights).sum())
+        return self.alpha * float(np.abs(weights).sum()) + self.weight_decay / 2 * float((weights**2).sum())
 
 
 def cross_entropy(tree: Tree, X: FloatArray, y: IndexArray, weight: FloatArray) -> float:
@@ -149,7 +149,7 @@ class Epoch:
     def gradient_norms(self) -> FloatArray:
         return gradient_norms(self.tree, self._trainer.X, self._trainer.y, self._trainer.shares)
 
-# %% ../nbs/library/soft_training.ipynb #85e797a4
+# %% ../nbs/library/soft_training.ipynb #dfe5e5c2
 class Trained(NamedTuple):
     """The tree, E after each epoch, and the mean validation loss after each (empty without validation)."""
 
@@ -170,7 +170,7 @@ def train(
     patience: int = 10,
     callback: Callable[[Epoch], object] | None = None,
 ) -> Trained:
-    """Train a soft `tree` on scaled rows `X` with class numbers `y`, calling `callback` after each epoch."""
+    """Train a soft `tree` on scaled rows and class numbers, calling `callback` after each epoch."""
     trainer, losses, held_out = Trainer(tree, X, y, weight, settings, rng), [], []
     for number in range(1, trainer.n_epochs + 1):
         epoch = Epoch(number, trainer.n_epochs, sum(map(trainer.step, trainer.batches())), trainer)

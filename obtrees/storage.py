@@ -190,9 +190,9 @@ def save(model: TreeClassifier, path: str | PathLike[str]) -> None:
         raise ValueError(f"This model cannot be saved: {error}.") from None
     write_atomically(path, text + "\n")
 
-# %% ../nbs/library/storage.ipynb #df108b65
+# %% ../nbs/library/storage.ipynb #34c3936b
 def load(path: str | PathLike[str]) -> Any:
-    """Return the model saved at `path`. A damaged, foreign or newer file is a `ValueError` that says which."""
+    """Return the model saved at `path`. A damaged, foreign or newer file is a `ValueError`."""
     if Path(path).stat().st_size > _MAX_FILE_BYTES:
         raise ValueError(f"{path} is too large for a model: the limit is {_MAX_FILE_BYTES:,} bytes.")
     try:
