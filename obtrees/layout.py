@@ -66,7 +66,11 @@ class _Shape:
         figures, words = self.count(cells)
         return figures > words and not self.is_sparse(cells)
 
-# %% ../nbs/library/layout.ipynb #d40b4f3b
+# %% ../nbs/library/layout.ipynb #a7f48f90
+class NoHeaderError(ValueError):
+    """The line that should hold the names looks like data."""
+
+
 def _could_be_names(shape: _Shape, at: int, expected: Collection[str]) -> bool:
     cells, below = shape.rows[at], shape.rows[at + 1 :]
     if {name_key(cell) for cell in cells if not _FIGURE.fullmatch(cell.strip())} & set(
@@ -93,7 +97,7 @@ def _find_header(shape: _Shape, lines: list[int], expected: Collection[str]) -> 
     if shape.used == {0, 1} and at == 1 and not rows[0][0].strip():
         return 0  # a single column beside an unnamed index
     if not _could_be_names(shape, at, expected):
-        raise ValueError(
+        raise NoHeaderError(
             f"Line {lines[at]} looks like data, not like column names. Give --no-header if the file has no "
             f"names, or --header-row {lines[at]} if these are the names."
         )

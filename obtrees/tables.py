@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['read_table']
 
-# %% ../nbs/library/tables.ipynb #abeecc55
+# %% ../nbs/library/tables.ipynb #86dc5af6
 import gzip
 import io
 import os
 import re
 import zlib
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -33,7 +34,7 @@ from obtrees.cells import (
 from .columns import Column, level_text
 from .dialects import MAX_BYTES, check_size, find_separator, note, sheet_rows, text_rows, to_utf8
 from .encoding import Encoding
-from .layout import find_table, name_key, tidy, unique_names
+from .layout import NoHeaderError, find_table, name_key, tidy, unique_names
 from .targets import read_labels
 
 # %% ../nbs/library/tables.ipynb #b773b01f
@@ -71,8 +72,8 @@ def _read_parquet(data: bytes) -> pd.DataFrame:
     table = table.reset_index(drop=not any(table.index.names), allow_duplicates=True)
     return table.set_axis(unique_names(map(str, table)), axis=1).set_axis(table.index + 1)
 
-# %% ../nbs/library/tables.ipynb #3a898457
-def _find_column(names: list[str], wanted: str | int) -> str:
+# %% ../nbs/library/tables.ipynb #00a68939
+def find_column(names: list[str], wanted: str | int) -> str:
     if wanted in names:
         return str(wanted)
     if len(alike := [name for name in names if name_key(name) == name_key(str(wanted))]) == 1:
@@ -207,14 +208,14 @@ def _check_options(header: Any, header_row: Any, separator: Any, decimal: Any, d
     if date_order not in (None, "dmy", "mdy"):
         raise ValueError(f"The date order must be 'dmy' or 'mdy'; got {date_order!r}.")
 
-# %% ../nbs/library/tables.ipynb #c9f53af8
+# %% ../nbs/library/tables.ipynb #a92c1074
 def _read_cells(
     data: bytes,
-    header: bool | int,
     expected: list[str],
     separator: str | None,
     encoding: str | None,
     sheet: str | None,
+    header: bool | int,
 ) -> tuple[pd.DataFrame, str | None]:
     """Return the file's table, indexed by line, and its separator if it has one."""
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:4096]):
@@ -225,7 +226,7 @@ def _read_cells(
     separator = separator or find_separator(data)
     return find_table(text_rows(data, separator), header, expected), separator
 
-# %% ../nbs/library/tables.ipynb #dc1d4f3d
+# %% ../nbs/library/tables.ipynb #8b1cd662
 def read_table(
     source: str | os.PathLike[str] | IO[Any],
     *,
@@ -251,7 +252,8 @@ def read_table(
     source : a path or an open file.
     target : the name or position of the labels. They are kept as written, rows without one are skipped, and a
         column that looks continuous is refused. Its name is in the result's `attrs["target"]`.
-    like : a fitted model, whose columns are read as the kinds they had in training. Others stay text.
+    like : a fitted model, whose columns are read as the kinds they had in training. Others stay text. If it
+        was fitted without names, the file needs none either.
     header : False if the file has no names; the columns are then `x0`, `x1`, ...
     header_row : the line that holds the names, counted from 1.
     separator, encoding : those of a text file.
@@ -266,15 +268,19 @@ def read_table(
     blank = [blank] if isinstance(blank, str) else blank
     known = {column.name: column for column in like.encoding_.columns} if like is not None else {}
     expected = [*known, *([target] if isinstance(target, str) else [])]
-    table, separator = _read_cells(
-        _read_bytes(source), header_row or bool(header), expected, separator, encoding, sheet
-    )
+    read = partial(_read_cells, _read_bytes(source), expected, separator, encoding, sheet)
+    try:
+        table, separator = read(header_row or bool(header))
+    except NoHeaderError:
+        if not known or not all(re.fullmatch(r"x\d+", name) for name in known):
+            raise
+        table, separator = read(header := False)
     if like is not None:
         table.columns = _names_like(list(table), like.encoding_, bool(header))
-    as_text = {_find_column(list(table), name) for name in text}
+    as_text = {find_column(list(table), name) for name in text}
     columns: dict[str, pd.Series | Readings] = dict.fromkeys(table)
     if target is not None:
-        target = _find_column(list(table), target)
+        target = find_column(list(table), target)
         columns[target] = labels = read_labels(table[target], blank, check=target not in as_text)
         table = table.loc[labels.index].drop(columns=target)
     for name, values in table.items():
