@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Job', 'Failure', 'Runner']
 
-# %% ../../nbs/library/study_runner.ipynb #26f8b5b1
+# %% ../../nbs/library/study_runner.ipynb #7dc51ef2
 import json
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +18,6 @@ from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
-import torch
 from joblib.externals.loky import BrokenProcessPool
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -48,14 +47,13 @@ class Failure(NamedTuple):
     job: str
     error: str
 
-# %% ../../nbs/library/study_runner.ipynb #70a9656e
+# %% ../../nbs/library/study_runner.ipynb #aa7601e0
 def _attempt(
     number: int, measure: Callable[..., Any], data: Any, arguments: dict[str, Any], source: str
 ) -> tuple[int, Outcome | str]:
     if source != keys.SOURCE:
         return number, "The worker has another version of obtrees than the program that started the study."
-    threadpool_limits(1)
-    torch.set_num_threads(1)
+    threadpool_limits(1)  # for good: a worker's other threads may be in the middle of a job
     try:
         result = measure(data, **arguments)
         records, model = result if isinstance(result, Outcome) else (result, None)
@@ -64,17 +62,7 @@ def _attempt(
     except Exception as error:
         return number, f"{type(error).__name__}: {error}"
 
-
-@contextmanager
-def _threads_restored() -> Iterator[None]:
-    n_threads = torch.get_num_threads()
-    with threadpool_limits(1):
-        try:
-            yield
-        finally:
-            torch.set_num_threads(n_threads)
-
-# %% ../../nbs/library/study_runner.ipynb #bb857a94
+# %% ../../nbs/library/study_runner.ipynb #96ac995c
 def _connect(scheduler: str) -> Any:
     try:
         from distributed import Client
@@ -103,13 +91,7 @@ def _dask_backend(client: Any) -> Any:
 
     return Backend(client=client, wait_for_workers_timeout=60)
 
-
-class _Sealed(dict[str, Any]):
-    """Arguments that joblib does not take for an array worth scattering."""
-
-    __slots__ = ()
-
-# %% ../../nbs/library/study_runner.ipynb #0f6504bd
+# %% ../../nbs/library/study_runner.ipynb #ecb8b4b7
 class Runner:
     """Runs jobs through joblib, on `n_jobs` local processes or on the Dask cluster at `scheduler`."""
 
@@ -138,9 +120,10 @@ class Runner:
                 total=len(by_key),
                 initial=len(by_key) - len(missing),
                 unit="job",
+                mininterval=0.5,
                 disable=not self.progress,
             )
-            with bar, _threads_restored():
+            with bar, threadpool_limits(1):
                 for timed in (False, True):
                     batch = [job for job in missing.values() if job.timed == timed]
                     for job, result in self._results(batch, data, data_key, here=timed):
@@ -182,7 +165,7 @@ class Runner:
             name: self.store.model(self.key(value, data_key)) if isinstance(value, Job) else value
             for name, value in job.arguments.items()
         }
-        return joblib.delayed(_attempt)(number, job.measure, data, _Sealed(arguments), keys.SOURCE)
+        return joblib.delayed(_attempt)(number, job.measure, data, arguments, keys.SOURCE)
 
     @contextmanager
     def _pool(self, data: Any, here: bool) -> Iterator[tuple[Callable[[], joblib.Parallel], Any]]:
