@@ -63,7 +63,7 @@ def _held_out(y: IndexArray, fraction: float, rng: np.random.Generator) -> BoolA
     held[spare[((np.arange(count) + 0.5) * len(spare) / count).astype(int)]] = True
     return held
 
-# %% ../nbs/library/soft.ipynb #e8f3e1a8
+# %% ../nbs/library/soft.ipynb #4025a566
 class SoftTreeClassifier(TreeClassifier):
     """An oblique tree with sigmoid gates, trained by minibatch gradient descent.
 
@@ -104,6 +104,7 @@ class SoftTreeClassifier(TreeClassifier):
     Attributes
     ----------
     tree_ : the soft `Tree` in raw units. Its `support` is the training rows' summed reach.
+        `soft_module.to_module` turns it into a `torch.nn.Module`.
     loss_history_ : (epochs,) the objective in each epoch of the last `fit`, summed over its batches.
     validation_loss_history_ : (epochs,) the held-out rows' mean cross-entropy; empty without early stopping.
     n_iter_ : the number of those epochs.

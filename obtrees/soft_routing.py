@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['reach', 'leaf_proba', 'soft_logits', 'soft_proba', 'class_reach', 'search_leaves', 'likeliest_leaf']
 
-# %% ../nbs/library/soft_routing.ipynb #66df05ad
+# %% ../nbs/library/soft_routing.ipynb #ce8f26ec
 import heapq
 import math
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from .arrays import FloatArray, IndexArray, frozen, kernel
+from .blas import _one_thread
 from .tree import Tree
 
 # %% ../nbs/library/soft_routing.ipynb #c6b8a9bc
@@ -90,7 +91,8 @@ def _reach_in_chunks(tree: Tree, X: FloatArray) -> Iterator[tuple[slice, FloatAr
         _spread(odds, layout.left, layout.right, 1e-150, p)
         yield rows, p
 
-# %% ../nbs/library/soft_routing.ipynb #715aed41
+# %% ../nbs/library/soft_routing.ipynb #728237a7
+@_one_thread
 def reach(tree: Tree, X: FloatArray) -> FloatArray:
     """Return the probability (rows, nodes) that each row reaches each node."""
     X = _checked_rows(tree, X)
@@ -100,6 +102,7 @@ def reach(tree: Tree, X: FloatArray) -> FloatArray:
     return result
 
 
+@_one_thread
 def leaf_proba(tree: Tree, X: FloatArray) -> FloatArray:
     """Return the probability (rows, leaves) of each leaf, in the order of `tree.leaves`. Rows sum to 1."""
     X = _checked_rows(tree, X)
@@ -108,7 +111,8 @@ def leaf_proba(tree: Tree, X: FloatArray) -> FloatArray:
         result[rows] = p[-tree.n_leaves :].T
     return result
 
-# %% ../nbs/library/soft_routing.ipynb #fa3a6c7d
+# %% ../nbs/library/soft_routing.ipynb #4242d191
+@_one_thread
 def soft_logits(tree: Tree, X: FloatArray) -> FloatArray:
     """Return the leaves' logits mixed by their probabilities: (rows, classes)."""
     X = _checked_rows(tree, X)
@@ -122,7 +126,8 @@ def soft_proba(tree: Tree, X: FloatArray) -> FloatArray:
     """Return the soft tree's class probabilities (rows, classes)."""
     return softmax(soft_logits(tree, X), axis=1)
 
-# %% ../nbs/library/soft_routing.ipynb #c5a73be6
+# %% ../nbs/library/soft_routing.ipynb #17b4c7b0
+@_one_thread
 def class_reach(tree: Tree, X: FloatArray, y: IndexArray, weight: FloatArray) -> FloatArray:
     """Return (nodes, classes): the sum of weight times reach over the rows of each class number in `y`."""
     X = _checked_rows(tree, X)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Settings', 'cross_entropy', 'random_soft_tree', 'Trainer', 'gradient_norms', 'Epoch', 'Trained', 'train']
 
-# %% ../nbs/library/soft_training.ipynb #a421bbf7
+# %% ../nbs/library/soft_training.ipynb #bcb730e0
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from .arrays import FloatArray, IndexArray
+from .blas import _one_thread
 from .soft_fused import _FusedPass, _FusedStepper
 from .soft_routing import _checked_rows, soft_logits
 from .tree import Tree, complete_tree
@@ -115,7 +116,8 @@ def _stepper(tree: Tree, settings: Settings) -> Any:
 
     return _TorchStepper(tree, settings.optimizer, settings.device)
 
-# %% ../nbs/library/soft_training.ipynb #416233c2
+# %% ../nbs/library/soft_training.ipynb #4ef42865
+@_one_thread
 def gradient_norms(tree: Tree, X: FloatArray, y: IndexArray, weight: FloatArray) -> FloatArray:
     """Return, for each node, the length of the mean cross-entropy's gradient in that node's parameters."""
     X, fused, shares = _checked_rows(tree, X), _FusedPass(tree), (weight / np.mean(weight)).astype(np.float32)
@@ -149,7 +151,7 @@ class Epoch:
     def gradient_norms(self) -> FloatArray:
         return gradient_norms(self.tree, self._trainer.X, self._trainer.y, self._trainer.shares)
 
-# %% ../nbs/library/soft_training.ipynb #dfe5e5c2
+# %% ../nbs/library/soft_training.ipynb #3202775d
 class Trained(NamedTuple):
     """The tree, E after each epoch, and the mean validation loss after each (empty without validation)."""
 
@@ -158,6 +160,7 @@ class Trained(NamedTuple):
     validation_losses: FloatArray
 
 
+@_one_thread
 def train(
     tree: Tree,
     X: FloatArray,

@@ -18,6 +18,7 @@ from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
 from obtrees import SoftTreeClassifier
 from obtrees.soft import training_bytes
@@ -103,6 +104,14 @@ def test_one_seed_gives_one_tree_and_unit_weights_change_nothing():
     first = soft().fit(X, y).tree_.weights
     assert np.array_equal(first, soft().fit(X, y, np.ones(len(y))).tree_.weights)
     assert not np.array_equal(first, soft(random_state=1).fit(X, y).tree_.weights)
+
+
+def test_the_number_of_blas_threads_does_not_change_the_tree():
+    rows, labels, trees = np.random.default_rng(0).normal(size=(500, 50)), np.arange(500) % 26, []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            trees.append(soft(max_depth=8, max_iter=1).fit(rows, labels).tree_)
+    assert np.array_equal(trees[0].weights, trees[1].weights)
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1, 1e200])

@@ -87,8 +87,9 @@ def test_predictions_are_identical_in_a_new_process_without_torch(models, tmp_pa
     script = """
 import pathlib, sys, numpy, pandas, obtrees
 folder = pathlib.Path(sys.argv[1])
+rows = pandas.read_parquet(folder / "rows.parquet")
 for file in folder.glob("*.json"):
-    numpy.save(file.with_suffix(""), obtrees.load(file).predict_proba(pandas.read_parquet(folder / "rows.parquet")))
+    numpy.save(file.with_suffix(""), obtrees.load(file).predict_proba(rows))
 assert not {"torch", "matplotlib"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
