@@ -1,0 +1,148 @@
+import datetime as dt
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from obtrees.encoding import Encoding, IgnoredColumnsWarning, fit_encoding
+
+
+@pytest.fixture
+def table():
+    return pd.DataFrame(
+        {
+            "size": pd.array([1, None, 3, 8], dtype="Int64"),
+            "port": pd.array(["a", "b", pd.NA, "a"], dtype="string"),
+            "grade": pd.Categorical([2, 1, 2, 2]),
+            "alone": [True, False, True, True],
+            "seen": pd.to_datetime(["1970-01-02", "1970-01-03", None, "1970-01-11"]),
+        }
+    )
+
+
+def test_each_kind_is_encoded_as_documented(table):
+    encoding = fit_encoding(table)
+    encoded = pd.DataFrame(encoding.transform(table), columns=encoding.feature_names)
+    assert encoded.to_dict("list") == {
+        "size": [1, 3, 3, 8],
+        "size is blank": [0, 1, 0, 0],
+        "port=a": [1, 0, 0, 1],
+        "port=b": [0, 1, 0, 0],
+        "port is blank": [0, 0, 1, 0],
+        "grade=1": [0, 1, 0, 0],
+        "grade=2": [1, 0, 1, 1],
+        "alone": [1, 0, 1, 1],
+        "seen": [1, 2, 2, 10],
+        "seen is blank": [0, 0, 1, 0],
+    }
+
+
+def test_a_row_is_encoded_alike_however_it_is_passed(table):
+    encoding = fit_encoding(table)
+    expected = encoding.transform(table)
+    for other in (table.astype(object), table.to_numpy(), table.iloc[:, ::-1].assign(extra="x")):
+        np.testing.assert_array_equal(encoding.transform(other), expected)
+    for i in range(len(table)):
+        np.testing.assert_array_equal(
+            encoding.transform(pd.DataFrame([table.iloc[i].to_dict()])), expected[[i]]
+        )
+
+
+@pytest.mark.parametrize("blank", [None, np.nan, pd.NA, pd.NaT, ""])
+def test_a_blank_first_met_later_is_the_median_or_no_level(blank):
+    encoding = fit_encoding(pd.DataFrame({"x": [1.0, 2.0, 9.0], "c": list("aba"), "b": [True, True, False]}))
+    assert encoding.transform(pd.DataFrame({"x": [blank], "c": [blank], "b": [blank]})).tolist() == [
+        [2, 0, 0, 1]
+    ]
+
+
+def test_one_moment_is_one_number_in_every_form():
+    encoding = fit_encoding(pd.DataFrame({"t": [dt.date(2024, 1, 1), dt.date(2024, 6, 1)]}))
+    forms = [pd.Timestamp("2024-03-01 01:00+01:00"), dt.date(2024, 3, 1), "2024-03-01", pd.Period("2024-03")]
+    assert {encoding.transform(pd.DataFrame({"t": [form]})).item() for form in forms} == {19783}
+
+
+def test_useless_columns_are_named_and_need_not_come_back():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "x": rng.integers(0, 10**6, 200),
+            "record": rng.permutation(200),
+            "customerID": rng.integers(0, 10**6, 200),
+            "ticket": [f"T{i}" for i in range(200)],
+            "comment": [f"it was the best of all {i % 60} times" for i in range(200)],
+            "empty": np.nan,
+        }
+    )
+    with pytest.warns(IgnoredColumnsWarning, match="'record'.*'customerID'.*'ticket'.*'comment'.*'empty'"):
+        encoding = fit_encoding(table)
+    assert encoding.feature_names == ("x",) and encoding.transform(table[["x"]]).shape == (200, 1)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda t: t.drop(columns=["port", "seen"]), "missing.*'port', 'seen'"),
+        (lambda t: t.assign(size="tall"), "'size'.*'tall'"),
+        (lambda t: t.assign(size=np.inf), "'size'.*infinity"),
+        (lambda t: t.assign(seen="03/04/2024"), "'seen'.*not a date"),
+        (lambda t: pd.concat([t, t[["port"]]], axis=1), "repeated: 'port'"),
+        (lambda t: t[:0], "empty"),
+        (lambda t: t.to_numpy()[:, :2], "2 features.*expecting 5"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_cause(table, change, message):
+    with pytest.raises(ValueError, match=message):
+        fit_encoding(table).transform(change(table))
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (np.ones(3), "2D array"),
+        (np.ones((0, 3)), "0 sample"),
+        (np.ones((2, 2), dtype=complex), "Complex"),
+        ([[1, np.inf]], "'x1'.*infinity"),
+        ([["a", "b"]], "DataFrame"),
+        ([[np.nan]], "No column"),
+        (sparse.eye(10**5, format="csr"), "limit is 4 GiB"),
+    ],
+)
+def test_a_bad_array_is_refused_with_its_cause(X, message):
+    with pytest.raises(ValueError, match=message):
+        fit_encoding(X)
+
+
+def test_a_clean_array_is_not_copied():
+    X = np.random.default_rng(0).random((2000, 400), dtype=np.float32)
+    tracemalloc.start()
+    encoded = fit_encoding(X).transform(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert encoded is X and peak < X.nbytes / 4
+
+
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, sparse.csr_array, sparse.lil_matrix])
+@pytest.mark.parametrize("X", [1e9 + np.arange(6).reshape(3, 2) / 7, 10**12 + np.arange(6).reshape(3, 2)])
+def test_large_values_keep_their_precision(form, X):
+    np.testing.assert_array_equal(fit_encoding(form(X)).transform(form(X)), X)
+
+
+JUNK = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | st.lists(st.integers())
+
+
+@given(st.integers(0, 1), st.sampled_from(["name", "kind", "fill", "flagged", "levels", "low", "high"]), JUNK)
+def test_a_damaged_description_is_refused_or_still_gives_finite_numbers(position, key, junk):
+    X = pd.DataFrame({"x": [1, None], "c": ["a", "b"]})
+    content = fit_encoding(X).to_dict()
+    content["columns"][position][key] = junk
+    try:
+        encoded = Encoding.from_dict(content).transform(X)
+    except ValueError as error:
+        assert "damaged" in str(error) or "missing" in str(error)
+    else:
+        assert np.isfinite(encoded).all()

@@ -1,0 +1,258 @@
+import csv
+import gzip
+import io
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from obtrees import dialects, read_table
+from obtrees.dialects import TableWarning
+from obtrees.encoding import fit_encoding
+
+pytestmark = pytest.mark.filterwarnings("ignore::obtrees.dialects.TableWarning")
+
+CLEAN = pd.DataFrame(
+    {
+        "town": ["Zürich", 'Say "hi", Bo', None, "Málaga"],
+        "day": pd.to_datetime(["2024-01-02", "2024-03-25", "2023-12-31", None]).as_unit("us"),
+        "price": [1234.5, np.nan, -7.125, 3.0],
+        "count": [1200, 3, 45000, 4],
+        "paid": [True, False, True, False],
+        "label": ["007", "012", "007", "100"],
+    }
+)
+CSV = CLEAN.to_csv(index=False, lineterminator="\n")
+
+
+def read(content, **options):
+    return read_table(io.BytesIO(content.encode() if isinstance(content, str) else content), **options)
+
+
+def saved(method, table=CLEAN, **options):
+    getattr(table, method)(file := io.BytesIO(), index=False, **options)
+    return file.getvalue()
+
+
+def like(table):
+    return SimpleNamespace(encoding_=fit_encoding(table))
+
+
+VARIANTS = {
+    **{
+        name: CSV.encode(name)
+        for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252", "mac_roman")
+    },
+    **{f"separator {mark!r}": saved("to_csv", sep=mark) for mark in ";\t|"},
+    **{f"blank {mark}": saved("to_csv", na_rep=mark) for mark in ("?", "NA", "#N/A", " ")},
+    **{
+        f"dates {form}": saved("to_csv", date_format=form)
+        for form in (
+            "%d/%m/%Y",
+            "%m/%d/%y",
+            "%d.%m.%Y",
+            "%Y/%m/%d",
+            "%d-%b-%y",
+            "%A, %B %d, %Y",
+            "%m/%d/%Y %I:%M %p",
+        )
+    },
+    "decimal comma": saved("to_csv", sep=";", decimal=","),
+    "quoted decimal comma": saved("to_csv", decimal=",").replace(b"-7,125", b"-7,1250"),
+    "all quoted": saved("to_csv", quoting=csv.QUOTE_ALL),
+    "thousands": CSV.replace("1234.5", '"$1,234.50"')
+    .replace("45000", '"45,000"')
+    .replace("-7.125", "(7.125)"),
+    "old line ends": CSV.replace("\n", "\r"),
+    "stray spaces": saved("to_csv", sep=";").replace(b";", b" ; "),
+    "empty rows": CSV.replace("\n", "\n\n,,,,,\n  \n"),
+    "trailing separator": CSV.replace("\n", ",\n"),
+    "titles": "Sales, by town\nExported:,2024-05-01,,,,\n\n" + CSV,
+    "declared separator": "sep=,\n" + CSV,
+    "group names": "Where,,What,,,\n" + CSV,
+    "units": CSV.replace("label\n", "label\n,,EUR,pieces,,\n"),
+    "totals": CSV + "Total,,1230.375,46207,,\nSource: the ledger\n",
+    "repeated header": CSV + CSV.partition("\n")[0],
+    "gzip": gzip.compress(CSV.encode()),
+    "xlsx": saved("to_excel"),
+    "offset xlsx": saved("to_excel", startrow=2, startcol=1),
+    "parquet": saved("to_parquet"),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_variant_reads_as_the_clean_table(name):
+    pd.testing.assert_frame_equal(read(VARIANTS[name], target="label"), CLEAN, check_dtype=False)
+    model = like(CLEAN)
+    encode = model.encoding_.transform
+    np.testing.assert_array_equal(encode(read(VARIANTS[name], like=model)), encode(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", ["Москва", "Новосибирск", "Екатеринбург", "Казань"]),
+        ("cp1250", ["Wrocław", "Białystok", "Gdańsk", "Częstochowa"]),
+        ("cp932", ["東京タワー", "おおさか", "名古屋のひと", "さっぽろ"]),
+    ],
+)
+def test_a_code_page_is_guessed_with_a_warning(encoding, words):
+    with pytest.warns(TableWarning, match="--encoding"):
+        assert (
+            read("\n".join(["town,n", *(f"{word},1" for word in words)]).encode(encoding))["town"].tolist()
+            == words
+        )
+
+
+@pytest.mark.parametrize(
+    ("content", "flag", "option", "expected"),
+    [
+        ("a,b\n03/04/2024,x\n", "--date-order", {"date_order": "mdy"}, pd.Timestamp("2024-03-04")),
+        ("a;b\n1.234;x\n", "--decimal", {"decimal": ","}, 1234),
+        ("a\tb\n1,234\tx\n", "--decimal", {"decimal": ","}, 1.234),
+        ("5.5,x\n6.5,y\n7,x\n", "--no-header", {"header": False}, 5.5),
+        ("a,x\nb,y\na,x\na,y\n", "--no-header", {"header": False}, "a"),
+        ("400,450,kind\n7,8,x\n9,7,y\n", "--header-row 1", {"header_row": 1}, 7),
+    ],
+)
+def test_an_ambiguous_file_names_the_flag_that_settles_it(content, flag, option, expected):
+    with pytest.raises(ValueError, match=flag):
+        read(content)
+    assert read(content, **option).iloc[0, 0] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("x\n1\n2\n", {"x": [1, 2]}),
+        ("full name\nAda King\nBo Li\n", {"full name": ["Ada King", "Bo Li"]}),
+        ("a  b\n 1  2.5\n30  4\n", {"a": [1, 30], "b": [2.5, 4]}),
+        (",a\n0,5\n1,6\n", {"Unnamed: 0": [0, 1], "a": [5, 6]}),
+        ("0,1,kind\n.5,3,x\n.7,9,y\n", {"0": [0.5, 0.7], "1": [3, 9], "kind": ["x", "y"]}),
+        ("a,a\n1,2\n", {"a": [1], "a.1": [2]}),
+        ("a,b\nNone,1.2.3\n-,1.2.10\n", {"a": ["None", "-"], "b": ["1.2.3", "1.2.10"]}),
+        ("a,b\n1.234,x\n2.345,y\n", {"a": [1.234, 2.345], "b": ["x", "y"]}),
+        ("a;b\n1.234;2,5\n", {"a": [1234], "b": [2.5]}),
+        ("kind,n\nTotal,1\npart,2\nTotal,3\n", {"kind": ["Total", "part", "Total"], "n": [1, 2, 3]}),
+        ("a,b\nlow,1\nhigh,2\nsum,3\n", {"a": ["low", "high", "sum"], "b": [1, 2, 3]}),
+    ],
+)
+def test_awkward_but_ordinary_files(content, expected):
+    assert read(content).to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 has 3 fields"),
+        ('a,b\n1,"x\n2,y\n3,"z"\n', "Line 2 opens a quote"),
+        (bytes(range(256)), "not a table"),
+        (b"\xd0\xcf\x11\xe0", "xls"),
+        (VARIANTS["xlsx"][:900], "xlsx"),
+        (VARIANTS["parquet"][:-20], "Parquet"),
+        ("," * 30_000 + "a\n", "limit of 20,000 columns"),
+    ],
+    ids=range(9),
+)
+def test_a_bad_file_is_refused_with_its_cause(content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize("name", ["old line ends", "xlsx", "parquet"])
+def test_too_many_cells_are_refused(name, monkeypatch):
+    monkeypatch.setattr(dialects, "MAX_CELLS", 20)
+    with pytest.raises(ValueError, match="limit of 20 cells"):
+        read(VARIANTS[name])
+
+
+def test_a_stray_word_among_numbers_is_reported():
+    content = "age,y\n" + "".join(f"{age},a\n" for age in [*range(30), "unknown"])
+    with pytest.warns(TableWarning, match="'unknown' on line 32"):
+        assert read(content)["age"].isna().tolist() == [False] * 30 + [True]
+
+
+def test_a_file_without_names_may_have_a_stray_first_line():
+    table = read("|1x3 Cross validator\n25, ?, <=50K.\n38, Private, >50K.\n", header=False, target=-1)
+    assert table.attrs["target"] == "x2" and table["x0"].tolist() == [25, 38]
+
+
+def test_rows_without_a_label_are_counted():
+    with pytest.warns(TableWarning, match="2 rows without a label"):
+        assert read("x,y\n1,None\n2,\n3,?\n4,b\n", target="y").to_dict("list") == {
+            "x": [1, 4],
+            "y": ["None", "b"],
+        }
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (np.arange(60) / 7, "continuous"),
+        (np.arange(60) * 1000, "continuous"),
+        ([f"n{i}" for i in range(60)], "id"),
+    ],
+)
+def test_a_target_that_is_not_classes_is_refused(labels, message):
+    content = saved("to_csv", pd.DataFrame({"x": 1, "y": labels}))
+    with pytest.raises(ValueError, match=f"{message}.*--text"):
+        read(content, target="y")
+    assert read(content, target="y", text=["y"])["y"].nunique() == 60
+
+
+def test_many_classes_are_fine_up_to_the_limit():
+    assert len(read(saved("to_csv", pd.DataFrame({"x": 1, "y": np.arange(500) % 100})), target="y")) == 500
+    with pytest.raises(ValueError, match="limit is 1,000"):
+        read(saved("to_csv", pd.DataFrame({"x": 1, "y": np.arange(5005) % 1001})), target="y")
+
+
+def test_columns_are_read_as_a_model_knows_them():
+    model = like(pd.DataFrame({"room_no": ["12", "7b", "12"], "sex": ["male", "NA", "male"], "n": [1, 2, 3]}))
+    table = read("N,Room No,sex,when\n,12,MALE,03/04/2024\n,12.0,NA,03/04/2024\n", like=model)
+    assert table[["room_no", "sex"]].to_numpy().tolist() == [["12", "male"], ["12", "NA"]]
+    with pytest.raises(ValueError, match=r"'n' should hold numbers.*'many' on line 2"):
+        read("n,room_no,sex\nmany,12,male\n", like=model)
+
+
+@pytest.mark.parametrize("content", ["1.5,a,7\n", "1.5,7\n", "x2,x0\n7,1.5\n"])
+def test_a_model_fitted_without_names_needs_none(content):
+    model = like(read("1,a,5\n2,b,6\n", header=False).drop(columns="x1"))
+    assert model.encoding_.transform(read(content, like=model)).tolist() == [[1.5, 7]]
+
+
+WORDS = st.text('abcé日 ,;"\n|', max_size=6).map(lambda text: f"w{text}z")
+ROWS = st.lists(
+    st.tuples(st.floats(allow_nan=False, allow_infinity=False), WORDS, st.integers(-999, 999)), min_size=1
+)
+
+
+@settings(max_examples=100)
+@given(ROWS, st.sampled_from(",;\t|"), st.sampled_from(".,"), st.sampled_from(["utf-8", "utf-16"]))
+def test_any_table_survives_any_dialect(rows, separator, decimal, encoding):
+    table = pd.DataFrame(rows, columns=["x", "word", "n"])
+    content = table.to_csv(index=False, sep=separator, decimal=decimal).encode(encoding)
+    assert read(content, decimal=decimal).to_dict("list") == table.to_dict("list")
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(["all quoted", "totals", "utf-16", "gzip", "xlsx", "parquet"]), st.data())
+def test_a_damaged_file_gives_a_table_or_a_value_error(name, data):
+    content = bytearray(VARIANTS[name].encode() if isinstance(VARIANTS[name], str) else VARIANTS[name])
+    patches = st.binary(max_size=3) | st.text(',;"\n\r 0.-e/', max_size=4).map(str.encode)
+    for at, length, patch in data.draw(
+        st.lists(st.tuples(st.integers(0, len(content)), st.integers(0, 40), patches))
+    ):
+        content[at : at + length] = patch
+    try:
+        table = read(
+            bytes(content), header=data.draw(st.booleans()), target=data.draw(st.sampled_from([None, -1]))
+        )
+    except ValueError as error:
+        assert str(error).endswith(".")  # a sentence of ours, not a library's complaint
+    else:
+        assert len(table) and table.columns.is_unique

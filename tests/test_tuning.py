@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GroupKFold
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from obtrees import TAOClassifierCV, load, load_dataset
+from obtrees.encoding import IgnoredColumnsWarning
+
+QUICK = {"max_depth": 2, "alphas": [0.1, 3], "cv": 2, "random_state": 0}
+X, X_test, y, y_test = load_dataset("penguins")
+
+
+def expected_failures(_):
+    reason = "the search samples rows, so a weight of 2 is not the same draw as a repeated row"
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+
+
+@parametrize_with_checks([TAOClassifierCV(**QUICK)], expected_failed_checks=expected_failures)
+def test_estimator_contract(estimator, check):
+    check(estimator)
+
+
+def test_the_depth_follows_the_data():
+    X, X_test, y, y_test = load_dataset("circles")
+    model = TAOClassifierCV(cv=2, alphas=[0.03, 1], random_state=0).fit(X, y)
+    assert model.max_depth_ >= 3 and model.score(X_test, y_test) > 0.93
+    assert model.best_score_ == pytest.approx(model.cv_results_["mean_test_score"].max())
+
+
+def test_one_standard_error_takes_the_smallest_tree_in_reach():
+    X, _, y, _ = load_dataset("moons")
+    model = TAOClassifierCV(max_depth=6, cv=3, one_standard_error=True, random_state=0).fit(X, y)
+    table = pd.DataFrame(model.cv_results_)
+    best = table.loc[table["mean_test_score"].idxmax()]
+    in_reach = table[table["mean_test_score"] >= best["mean_test_score"] - best["standard_error"]]
+    assert model.get_n_leaves() == in_reach["n_leaves"].min() > table["n_leaves"].min()
+
+
+def test_the_scoring_decides():
+    model = TAOClassifierCV(**QUICK, scoring=lambda model, X, y: -abs(model.alpha - 3)).fit(X, y)
+    assert model.alpha_ == 3 and model.best_score_ == 0
+
+
+def test_each_fold_fits_its_own_encoding():
+    site = np.arange(len(X)) % 3
+
+    def unseen(model, X, y):
+        return float(not set(X["site"]) & set(model.encoding_.columns[-1].levels))
+
+    model = TAOClassifierCV(**QUICK | {"cv": GroupKFold(3)}, scoring=unseen)
+    assert model.fit(X.assign(site=np.array(list("abc"))[site]), y, groups=site).best_score_ == 1
+
+
+@pytest.mark.parametrize("scoring", [None, "balanced_accuracy", "neg_log_loss", "roc_auc_ovr"])
+def test_a_class_of_one_row_is_no_obstacle(scoring):
+    labels = np.append(y[:-1], "Emperor")
+    model = TAOClassifierCV(**QUICK, scoring=scoring, class_weight={"Emperor": 2})
+    assert model.fit(X, labels).predict_proba(X_test).shape == (len(X_test), 4)
+
+
+def test_ignored_columns_are_named_once():
+    with pytest.warns(IgnoredColumnsWarning) as caught:
+        TAOClassifierCV(**QUICK).fit(X.assign(empty=np.nan), y)
+    assert len(caught) == 1
+
+
+def test_weights_of_one_change_nothing_and_the_model_is_saved_whole(tmp_path):
+    model = TAOClassifierCV(**QUICK).fit(X, y)
+    TAOClassifierCV(**QUICK).fit(X, y, np.ones(len(y))).save(tmp_path / "tree.json")
+    loaded = load(tmp_path / "tree.json")
+    np.testing.assert_array_equal(loaded.tree_.weights, model.tree_.weights)
+    np.testing.assert_equal(loaded.cv_results_, model.cv_results_)
+
+
+@pytest.mark.parametrize(
+    "bad", [{"cv": 1}, {"alphas": []}, {"alphas": [-1]}, {"scoring": "luck"}, {"max_depth": -1}]
+)
+def test_a_bad_parameter_is_named(bad):
+    with pytest.raises(ValueError, match=next(iter(bad))):
+        TAOClassifierCV(**QUICK | bad).fit(X, y)
