@@ -43,7 +43,7 @@ def check_size(n_cells: int = 0, n_columns: int = 0, n_bytes: int = 0) -> None:
         if size > limit:
             raise ValueError(f"The table is too large: it has more than the limit of {limit:,} {unit}.")
 
-# %% ../nbs/library/dialects.ipynb #19bf0149
+# %% ../nbs/library/dialects.ipynb #a149fabf
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -58,7 +58,7 @@ def _code_page(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     lines = (line for line in io.BytesIO(data) if not line.isascii())
-    words = re.findall(rb"[A-Za-z\x80-\xff]+", b"".join(islice(lines, 2000)))
+    words = re.findall(rb"[@-\xff]+", b"".join(islice(lines, 2000)))
     sample = b" ".join(word for word in words if not word.isascii())
     in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample)))
     mostly_runs = in_runs > len(re.findall(rb"[\x80-\xff]", sample)) / 3

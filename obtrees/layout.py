@@ -66,26 +66,32 @@ class _Shape:
         figures, words = self.count(cells)
         return figures > words and not self.is_sparse(cells)
 
-# %% ../nbs/library/layout.ipynb #a7f48f90
+# %% ../nbs/library/layout.ipynb #c6739e7f
 class NoHeaderError(ValueError):
     """The line that should hold the names looks like data."""
 
 
 def _could_be_names(shape: _Shape, at: int, expected: Collection[str]) -> bool:
-    cells, below = shape.rows[at], shape.rows[at + 1 :]
+    cells = shape.rows[at]
     if {name_key(cell) for cell in cells if not _FIGURE.fullmatch(cell.strip())} & set(
         map(name_key, expected)
     ):
         return True
-    if shape.is_data(cells):
-        figures = [text for text in _given(cells).values() if _FIGURE.fullmatch(text)]
-        counted = [int(text) for text in figures if text.isdecimal() and len(text) < 9]
-        counts_up = len(counted) == len(figures) > 1 and all(np.diff(counted) == 1)
-        return shape.count(cells)[1] > 0 or counts_up
-    recurring = sum(
-        any(row[i : i + 1] == [cell] for row in below if row != cells) for i, cell in enumerate(cells) if cell
+    others = [row for row in shape.rows[at + 1 :] if row != cells]
+    new = {
+        i: cell for i, cell in enumerate(cells) if cell and all(row[i : i + 1] != [cell] for row in others)
+    }
+    if not shape.is_data(cells):
+        return len(new) >= shape.filled(cells) / 2
+    figures = [text for text in _given(cells).values() if _FIGURE.fullmatch(text)]
+    counted = [int(text) for text in figures if text.isdecimal() and len(text) < 9]
+    counts_up = len(counted) == len(figures) > 1 and all(np.diff(counted) == 1)
+    over_figures = {
+        i for i in new if all(_FIGURE.fullmatch(_given(row[i : i + 1]).get(0, "0")) for row in others)
+    }
+    return (
+        counts_up or shape.count([cell if i in over_figures else "" for i, cell in enumerate(cells)])[1] > 0
     )
-    return recurring <= shape.filled(cells) / 2
 
 
 def _find_header(shape: _Shape, lines: list[int], expected: Collection[str]) -> int:
@@ -103,8 +109,8 @@ def _find_header(shape: _Shape, lines: list[int], expected: Collection[str]) -> 
         )
     return at
 
-# %% ../nbs/library/layout.ipynb #e00d0d6f
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal|average):?", re.IGNORECASE)
+# %% ../nbs/library/layout.ipynb #83740555
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 
 
 def _skip(rows: list[Row], what: str) -> None:
@@ -136,7 +142,8 @@ def _is_units(shape: _Shape, at: int) -> bool:
 def _is_footer(shape: _Shape, cells: list[str]) -> bool:
     i, text = next(iter(_given(cells).items()), (0, ""))
     is_level = any(row[i : i + 1] == [cells[i]] for row in shape.rows if row is not cells)
-    return _is_remark(shape, cells) or bool(_TOTAL.fullmatch(text) and not is_level)
+    stands_out = i in shape.figures or shape.filled(cells) < len(shape.used) or "total" in text.lower()
+    return _is_remark(shape, cells) or bool(_TOTAL.fullmatch(text) and stands_out and not is_level)
 
 # %% ../nbs/library/layout.ipynb #12db528a
 def _body(rows: Iterable[Row], shape: _Shape, header: list[str] | None) -> Iterator[Row]:

@@ -57,7 +57,7 @@ def _alphas(given: Any, weight: FloatArray) -> list[float]:
         check_number("each of alphas", alpha, 0)
     return sorted(set(map(float, given)))
 
-# %% ../nbs/library/tuning.ipynb #4ef77b79
+# %% ../nbs/library/tuning.ipynb #a6e13c12
 def _folds(cv: Any, rows: _Rows, groups: Any, seed: int) -> list[tuple[IndexArray, IndexArray]]:
     if cv is not None and not isinstance(cv, Integral):
         return list(check_cv(cv).split(rows.X, rows.y, groups))
@@ -74,14 +74,19 @@ def _folds(cv: Any, rows: _Rows, groups: Any, seed: int) -> list[tuple[IndexArra
 
 def _score(scorer: Callable[..., float], model: TAOClassifier, rows: _Rows) -> float:
     weighted = {"sample_weight": rows.weight} if np.ptp(rows.weight) else {}
-    return scorer(model, rows.X, rows.y, **weighted)
+    try:
+        return scorer(model, rows.X, rows.y, **weighted)
+    except ValueError:
+        if np.array_equal(np.unique(rows.y), model.classes_):
+            raise
+        return np.nan  # scores of probabilities need every class on both sides
 
-# %% ../nbs/library/tuning.ipynb #c8df81bb
+# %% ../nbs/library/tuning.ipynb #4457ce7a
 def _table(models: list[TAOClassifier], scores: FloatArray) -> dict[str, np.ndarray]:
     """Summarise (candidates, folds) scores. A fold on which the score is undefined is left out."""
     scores = scores[:, np.isfinite(scores).all(axis=0)]
     if not scores.size:
-        raise ValueError("The scoring gave no finite score on any fold.")
+        raise ValueError("The scoring is undefined on every fold; a class may have too few rows for it.")
     return {
         "max_depth": np.array([model.max_depth for model in models]),
         "alpha": np.array([model.alpha for model in models]),

@@ -114,7 +114,7 @@ def test_a_code_page_is_guessed_with_a_warning(encoding, words):
         ("a;b\n1.234;x\n", "--decimal", {"decimal": ","}, 1234),
         ("a\tb\n1,234\tx\n", "--decimal", {"decimal": ","}, 1.234),
         ("5.5,x\n6.5,y\n7,x\n", "--no-header", {"header": False}, 5.5),
-        ("a,x\nb,y\na,x\na,y\n", "--no-header", {"header": False}, "a"),
+        ("a,x\nb,y\nb,x\na,y\n", "--no-header", {"header": False}, "a"),
         ("400,450,kind\n7,8,x\n9,7,y\n", "--header-row 1", {"header_row": 1}, 7),
     ],
 )

@@ -52,11 +52,18 @@ def test_each_fold_fits_its_own_encoding():
     assert model.fit(X.assign(site=np.array(list("abc"))[site]), y, groups=site).best_score_ == 1
 
 
-@pytest.mark.parametrize("scoring", [None, "balanced_accuracy", "neg_log_loss", "roc_auc_ovr"])
+@pytest.mark.parametrize("scoring", [None, "balanced_accuracy"])
 def test_a_class_of_one_row_is_no_obstacle(scoring):
     labels = np.append(y[:-1], "Emperor")
     model = TAOClassifierCV(**QUICK, scoring=scoring, class_weight={"Emperor": 2})
     assert model.fit(X, labels).predict_proba(X_test).shape == (len(X_test), 4)
+
+
+def test_a_score_of_probabilities_skips_the_folds_that_lack_a_class():
+    model = TAOClassifierCV(**QUICK | {"cv": 3}, scoring="neg_log_loss")
+    assert np.isfinite(model.fit(X, np.append(y[:-2], ["Emperor"] * 2)).best_score_)
+    with pytest.raises(ValueError, match="too few rows"):
+        model.fit(X, np.append(y[:-1], "Emperor"))
 
 
 def test_ignored_columns_are_named_once():
