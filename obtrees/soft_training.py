@@ -116,7 +116,7 @@ def _stepper(tree: Tree, settings: Settings) -> Any:
 
     return _TorchStepper(tree, settings.optimizer, settings.device)
 
-# %% ../nbs/library/soft_training.ipynb #4ef42865
+# %% ../nbs/library/soft_training.ipynb #6806b08e
 @_one_thread
 def gradient_norms(tree: Tree, X: FloatArray, y: IndexArray, weight: FloatArray) -> FloatArray:
     """Return, for each node, the length of the mean cross-entropy's gradient in that node's parameters."""
@@ -136,7 +136,7 @@ def gradient_norms(tree: Tree, X: FloatArray, y: IndexArray, weight: FloatArray)
 
 @dataclass
 class Epoch:
-    """What a callback sees. Read `tree` and `gradient_norms` during the call: training moves on afterwards."""
+    """What a callback sees. Read `tree` and `gradient_norms` during the call, before training moves on."""
 
     number: int  # counted from 1
     n_epochs: int
