@@ -24,7 +24,7 @@ from .encoding import IgnoredColumnsWarning, _as_array, _as_frame, fit_encoding
 from .folds import deal_folds
 from .hard import HardTreeClassifier, TAOClassifier
 
-# %% ../nbs/library/tuning.ipynb #3138c133
+# %% ../nbs/library/tuning.ipynb #6bf4d172
 class _Rows(NamedTuple):
     """Rows as the user gave them, so that each fold fits an encoding of its own."""
 
@@ -40,17 +40,19 @@ class _Rows(NamedTuple):
 
 def _path(rows: _Rows, alphas: Sequence[float], **settings: Any) -> Iterator[TAOClassifier]:
     """Yield a fitted model for each of the rising `alphas`."""
-    model = TAOClassifier(warm_start=True, **settings)
+    searched_at = -np.inf
     for alpha in alphas:
+        if alpha > 16 * searched_at:
+            model, searched_at = TAOClassifier(warm_start=True, **settings), alpha
         with warnings.catch_warnings(action="ignore", category=IgnoredColumnsWarning):
             model.set_params(alpha=alpha).fit(*rows)
         yield copy.copy(model)
 
-# %% ../nbs/library/tuning.ipynb #842702c5
+# %% ../nbs/library/tuning.ipynb #299f6b62
 def _alphas(given: Any, weight: FloatArray) -> list[float]:
     if given is None:
-        strongest = max(np.sqrt(len(weight)) / 3, 1.0)
-        return (weight.mean() * np.append(0.03, np.geomspace(0.1, strongest, 9))).tolist()
+        strongest = max(np.sqrt(len(weight)) / 3, 2.0)
+        return (weight.mean() * np.append([0.03, 0.15], np.geomspace(0.5, strongest, 7))).tolist()
     if np.ndim(given) != 1 or not len(given):
         raise ValueError(f"alphas must be None or a list of penalties; got {given!r}.")
     for alpha in given:
@@ -112,7 +114,7 @@ def _deep_enough(table: dict[str, np.ndarray], deepest: int) -> bool:
     best = table["max_depth"][table["mean_test_score"].argmax()]
     return bool(depths[-1] >= 6 and (best < depths[-2:].min() or deepest < depths[-1]))
 
-# %% ../nbs/library/tuning.ipynb #cbd75ef6
+# %% ../nbs/library/tuning.ipynb #5fe1eb11
 class TAOClassifierCV(HardTreeClassifier):
     """A hard oblique tree whose penalty, and depth if none is given, are chosen by cross-validation.
 
@@ -121,7 +123,7 @@ class TAOClassifierCV(HardTreeClassifier):
     max_depth : int or None
         The most splits on a path; None chooses it.
     alphas : list of float or None
-        The penalties to try; None takes ten that suit the number of rows.
+        The penalties to try; None takes nine that suit the number of rows.
     cv : int, splitter, list of splits or None
         A number means shuffled, stratified folds. None means 5, or 3 above 10,000 rows.
     scoring : str, callable or None
