@@ -152,7 +152,7 @@ def _open_moves(
         moves[i] = _move(columns[i], cells[i], x[owners == i], scale, ends, i in wholes)
     return {i: move for i, move in moves.items() if len(move.cost)}
 
-# %% ../nbs/library/counterfactuals.ipynb #f0a70c0a
+# %% ../nbs/library/counterfactuals.ipynb #3a82bd72
 def counterfactual(
     model: Any,
     row: Any,
@@ -178,7 +178,7 @@ def counterfactual(
     tree = fitted_tree(model, "find a counterfactual for")
     if tree.soft:
         raise ValueError(
-            f"Counterfactuals need a hard tree, and this {type(model).__name__} is soft; see `harden`."
+            f"Counterfactuals need a hard tree, and this {type(model).__name__} holds a soft one."
         )
     check_number("margin", margin, 1e-6)
     encoding, scale, wanted = model.encoding_, model.scaling_.scale, _class_number(model.classes_, target)

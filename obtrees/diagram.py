@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/library/diagram.ipynb #0b607e76
+# %% ../nbs/library/diagram.ipynb #c7a59e4e
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyBboxPatch, PathPatch, Rectangle
 from matplotlib.path import Path
 from matplotlib.text import Text
@@ -21,9 +22,15 @@ from matplotlib.textpath import text_to_path
 from .arrays import FloatArray
 from .style import FAINT, INK, class_colors, plain_text
 
-# %% ../nbs/library/diagram.ipynb #87044a7e
+# %% ../nbs/library/diagram.ipynb #2542cd9d
 FONT_SIZE = 9.0
 _PADDING, _LEADING, _IMAGE_SIDE, _BAR = 5.0, 1.32, 52.0, 3.5
+
+
+@lru_cache(maxsize=4096)
+def _text_width(text: str, font: FontProperties) -> float:
+    label = plain_text(Text(text=text, fontproperties=font))
+    return text_to_path.get_text_width_height_descent(text, label.get_fontproperties(), False)[0]
 
 
 class Line(NamedTuple):
@@ -31,12 +38,12 @@ class Line(NamedTuple):
     size: float = FONT_SIZE
     color: Any = INK
     weight: str = "normal"
+    indent: float | None = None  # from the card's left side; None centres the line
 
     @property
     def width(self) -> float:
-        label = plain_text(Text(text=self.text, size=self.size, weight=self.weight))
-        exact = text_to_path.get_text_width_height_descent(self.text, label.get_fontproperties(), False)[0]
-        return 1.04 * exact  # fitting letters to whole pixels widens them a little
+        exact = _text_width(self.text, FontProperties(size=self.size, weight=self.weight))
+        return 1.04 * exact + (self.indent or 0)  # letters widen a little when fitted to pixels
 
 # %% ../nbs/library/diagram.ipynb #f4fb0963
 @dataclass
@@ -150,7 +157,7 @@ def _write(ax: Axes, x: float, y: float, line: Line, align: str = "center") -> N
     label.set(clip_on=True, in_layout=False, zorder=5)
     ax.add_artist(plain_text(label))
 
-# %% ../nbs/library/diagram.ipynb #644375ee
+# %% ../nbs/library/diagram.ipynb #2b1baac3
 def _draw_shares(ax: Axes, shares: FloatArray, left: float, top: float, width: float) -> None:
     starts = left + width * (np.cumsum(shares) - shares)
     for start, share, color in zip(starts, shares, class_colors(len(shares)), strict=True):
@@ -175,7 +182,10 @@ def _draw_card(ax: Axes, card: Card, x: float, top: float, zoom: float) -> None:
     ax.add_artist(box)
     y = top + 0.7 * _PADDING
     for line in card.lines:
-        _write(ax, x, y + line.size, line)
+        if line.indent is None:
+            _write(ax, x, y + line.size, line)
+        else:
+            _write(ax, x - width / 2 + _PADDING + line.indent, y + line.size, line, "left")
         y += _LEADING * line.size
     if card.image is not None:
         _draw_image(ax, card, x, y)

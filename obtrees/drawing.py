@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['plot_tree']
 
-# %% ../nbs/library/drawing.ipynb #9b9e9bc2
+# %% ../nbs/library/drawing.ipynb #6abab3b8
+import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,21 +22,36 @@ from .named import NamedTree, named_tree, percent
 from .rules import TYPESET
 from .style import FAINT, HARD, SOFT, class_colors, plain_text, tint
 
-# %% ../nbs/library/drawing.ipynb #8dee816f
+# %% ../nbs/library/drawing.ipynb #b06235f9
 _SMALL, _GREY = 0.82 * FONT_SIZE, "#666666"
 
 
+_RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+( [\u0590-\u08ff]+)*")
+
+
 def _wrapped(text: str, **style: Any) -> list[Line]:
-    return [Line(part, **style) for part in textwrap.wrap(text, 36, max_lines=4, placeholder=" …") or [text]]
+    """Break up a long line, and keep a Hebrew or Arabic name from reversing the sum around it."""
+    parts = textwrap.wrap(text, 36, max_lines=5, placeholder=" …", break_on_hyphens=False) or [text]
+    return [Line(_RIGHT_TO_LEFT.sub("\u200e\\g<0>\u200e", part), **style) for part in parts]
+
+
+def _rule_lines(phrases: list[str]) -> list[Line]:
+    """Set a sum as on paper, with its signs in a column."""
+    if len(phrases) == 1:
+        return _wrapped(phrases[0])
+    lines, past_sign = [], 1.16 * FONT_SIZE
+    for phrase in phrases:
+        is_threshold = phrase.startswith((TYPESET.at_least, TYPESET.at_most))
+        first, *rest = _wrapped(phrase, weight="bold" if is_threshold else "normal", indent=2 * past_sign)
+        lines += [first._replace(indent=past_sign * phrase.startswith(f"1 {TYPESET.times}")), *rest]
+    return lines
 
 
 def _split_card(named: NamedTree, node: int, max_terms: int | None, image_shape: Any) -> Card:
     lines = [Line(f"node {node}", _SMALL, _GREY)]
     if image_shape is not None:
         return Card(lines, image=_weight_image(named, node, image_shape))
-    for part in named.rule(node, max_terms, 3, TYPESET):
-        is_threshold = part.startswith((TYPESET.at_least, TYPESET.at_most))
-        lines += _wrapped(part, weight="bold" if is_threshold else "normal")
+    lines += _rule_lines(named.rule(node, max_terms, 3, TYPESET))
     return Card(lines, shares=named.shares[node] if named.tree.support[node] else None)
 
 
@@ -86,7 +102,7 @@ def _edge(named: NamedTree, node: int, top: int, reach: FloatArray | None, label
         return Edge(0.7 + 6 * flow, FAINT, label)
     return Edge(3.0, HARD, label) if flow else Edge(0.7, FAINT, label)
 
-# %% ../nbs/library/drawing.ipynb #23158473
+# %% ../nbs/library/drawing.ipynb #10d7df7d
 @dataclass
 class _View:
     named: NamedTree
@@ -133,7 +149,8 @@ class _View:
         color = class_colors(label + 1)[label]
         if self.reach is None or self.reach[node] < 0.05:
             return Card(fill=color if self.named.tree.is_leaf[node] else "white", border=color, dot=size)
-        lines = [*_wrapped(self.named.classes[label], weight="bold"), Line(percent(self.reach[node]), _SMALL)]
+        lines = _wrapped(self.named.classes[label], weight="bold")
+        lines += [Line(percent(self.reach[node]), _SMALL)] * self.named.tree.soft
         return Card(lines, fill=tint(color, 0.3), border=color)
 
 # %% ../nbs/library/drawing.ipynb #8d70beaf

@@ -57,7 +57,7 @@ def _leading_parts(baseline: float, contributions: pd.Series, limit: int = 6) ->
         parts[limit - 1 :] = [(f"({len(parts) - limit + 1} more columns)", ordered.iloc[limit - 1 :].sum())]
     return [f"  {value:+9.3g}  {one_line(name)}" for name, value in [*parts, ("(the median row)", baseline)]]
 
-# %% ../nbs/library/explanation.ipynb #277a5adc
+# %% ../nbs/library/explanation.ipynb #cb9b1c98
 def explain(model: Any, row: Any) -> Explanation:
     """Explain a fitted tree's prediction for one row: a series, a dict, a one-row table or an array.
 
@@ -71,6 +71,7 @@ def explain(model: Any, row: Any) -> Explanation:
     weights, bias = tree.weights[nodes], tree.bias[nodes]
     by_column = np.zeros((len(encoding.columns), len(nodes)))
     np.add.at(by_column, [feature.column for feature in encoding.features], (weights * (x - center)).T)
+    sides = ("left", "right") if tree.soft else ("left (no)", "right (yes)")
     return Explanation(
         prediction=model.predict(table).tolist()[0],
         path=path,
@@ -78,5 +79,5 @@ def explain(model: Any, row: Any) -> Explanation:
         baselines=pd.Series(weights @ center + bias, nodes, name="baseline"),
         contributions=pd.DataFrame(by_column.T, nodes, [column.name for column in encoding.columns]),
         reach=pd.Series(reach[path], pd.Index(path, name="node"), name="reach"),
-        _sides=["right" if tree.right[tree.parents[node]] == node else "left" for node in path[1:]],
+        _sides=[sides[int(tree.right[tree.parents[node]] == node)] for node in path[1:]],
     )

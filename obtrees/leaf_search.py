@@ -29,10 +29,10 @@ def lower_bounds(tree: Tree, margins: FloatArray, leverage: FloatArray) -> Float
         bounds[taken[node]], bounds[other[node]] = bounds[node], max(bounds[node], crossing[node])
     return bounds
 
-# %% ../nbs/library/leaf_search.ipynb #bd2e4f0a
+# %% ../nbs/library/leaf_search.ipynb #81215c0a
 @dataclass(frozen=True)
 class Programs:
-    """The programs that take the encoded row `x` into each leaf. `moves` cover the `free` features, in order."""
+    """The programs that take the encoded row `x` into each leaf. `moves` cover the `free` features."""
 
     tree: Tree
     x: FloatArray

@@ -48,7 +48,7 @@ def cells_of(table: pd.DataFrame, encoding: Encoding) -> tuple[dict[int, int], d
     places = {i: by_name[column.name] if encoding.named else i for i, column in used.items()}
     return places, {i: table.iloc[:, place] for i, place in places.items()}
 
-# %% ../nbs/library/named.ipynb #1937b098
+# %% ../nbs/library/named.ipynb #9695a57e
 def percent(share: float) -> str:
     text = f"{share:.0%}"
     if 1e-9 < share < 1 - 1e-9:
@@ -56,11 +56,11 @@ def percent(share: float) -> str:
     return text
 
 
-def _rows(support: float) -> str:
+def _rows(support: float, weighted: bool) -> str:
     count = f"{support:,.0f}" if support >= 9.95 else f"{support:.2g}"
-    return f"{count} row{'s' * (count != '1')}"
+    return f"weight {count}" if weighted else f"{count} row{'s' * (count != '1')}"
 
-# %% ../nbs/library/named.ipynb #a6b3258b
+# %% ../nbs/library/named.ipynb #96d3448c
 @dataclass(frozen=True)
 class NamedTree:
     """A tree, with the names of its classes and columns and the scales that measure influence."""
@@ -69,7 +69,8 @@ class NamedTree:
     classes: list[str]
     encoding: Encoding
     scaling: Scaling
-    shown_as: Encoding
+    shown_as: Encoding  # the same, under the names to display
+    counted: bool  # whether the leaves hold the class shares of their training rows
 
     @cached_property
     def shares(self) -> FloatArray:
@@ -86,8 +87,9 @@ class NamedTree:
     def facts(self, node: int) -> list[str]:
         """The support and purity of a leaf, or of a subtree with the number of its leaves."""
         tree, share = self.tree, percent(self.shares[node].max())
-        facts = [_rows(tree.support[node])] if tree.support[0] else []
-        facts.append(f"{share} pure" if tree.support[node] and not tree.soft else f"probability {share}")
+        weighted = not tree.soft and bool((tree.support % 1).any())
+        facts = [_rows(tree.support[node], weighted)] if tree.support[0] else []
+        facts.append(f"{share} pure" if tree.support[node] and self.counted else f"probability {share}")
         return facts if tree.is_leaf[node] else [*facts, f"{self.leaves_below[node]:,} leaves not shown"]
 
     def rule(self, node: int, max_terms: int | None, digits: int, signs: Signs) -> list[str]:
@@ -119,13 +121,13 @@ class NamedTree:
         path = self.tree.path_to(apply_tree(self.tree, x)[0])
         return np.isin(np.arange(self.tree.n_nodes), path).astype(np.float64)
 
-# %% ../nbs/library/named.ipynb #ebe9e0fd
+# %% ../nbs/library/named.ipynb #5197caa6
 def fitted_tree(model: Any, action: str) -> Tree:
     """Return a fitted model's tree; `action` says what was asked for, should `model` be something else."""
     if not isinstance(model, TreeClassifier):
         raise TypeError(
             f"Cannot {action} a {type(model).__name__}: it must be one fitted obtrees classifier. "
-            "Its columns need no Pipeline; from a search, take `best_estimator_`."
+            "Take that out of any Pipeline, search or ensemble first."
         )
     return model._fitted_tree()
 
@@ -143,4 +145,5 @@ def named_tree(model: Any, feature_names: Sequence[str] | None = None) -> NamedT
         if isinstance(feature_names, str) or len(feature_names) != len(columns):
             raise ValueError(f"feature_names must list one name for each of the {len(columns)} columns.")
         columns = tuple(replace(old, name=str(new)) for old, new in zip(columns, feature_names, strict=True))
-    return NamedTree(tree, classes, encoding, scaling, replace(encoding, columns=columns))
+    counted = not tree.soft and getattr(model, "method", None) not in ("greedy", "leaf_probability")
+    return NamedTree(tree, classes, encoding, scaling, replace(encoding, columns=columns), counted)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['to_onnx', 'onnx_inputs']
 
-# %% ../nbs/library/onnx_export.ipynb #55b01691
+# %% ../nbs/library/onnx_export.ipynb #505334f4
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,14 +15,15 @@ from scipy import sparse
 from scipy.special import softmax
 
 from .named import cells_of, fitted_tree
-from .onnx_graph import Graph, encode
 from .tree import Tree
 
 if TYPE_CHECKING:
     import onnx
 
-# %% ../nbs/library/onnx_export.ipynb #5ba8a5b1
-def _route(graph: Graph, x: str, tree: Tree, weights: NDArray[Any]) -> str:
+    from obtrees.onnx_graph import Graph
+
+# %% ../nbs/library/onnx_export.ipynb #9da0818f
+def _route(graph: "Graph", x: str, tree: Tree, weights: NDArray[Any]) -> str:
     """Return the name of each row's leaf."""
     node = graph("Expand", [0], graph("Shape", x, end=1))
     if not tree.depth:
@@ -38,8 +39,8 @@ def _route(graph: Graph, x: str, tree: Tree, weights: NDArray[Any]) -> str:
         node = graph("Where", goes_right, graph("Gather", right_of, node), graph("Gather", left_of, node))
     return node
 
-# %% ../nbs/library/onnx_export.ipynb #e462f583
-def _leaf_proba(graph: Graph, x: str, tree: Tree, weights: NDArray[Any]) -> str:
+# %% ../nbs/library/onnx_export.ipynb #420c0ec0
+def _leaf_proba(graph: "Graph", x: str, tree: Tree, weights: NDArray[Any]) -> str:
     """Return the name of the (rows, leaves) probabilities, in the order of `tree.leaves`."""
     levels = [np.flatnonzero(tree.depths == depth) for depth in range(tree.depth + 1)]
     reach = [graph("Expand", [[1.0]], graph("Concat", graph("Shape", x, end=1), [1], axis=0))]
@@ -54,7 +55,7 @@ def _leaf_proba(graph: Graph, x: str, tree: Tree, weights: NDArray[Any]) -> str:
     places = np.argsort(np.concatenate(levels))
     return graph("Gather", graph("Concat", *reach, axis=1), places[tree.leaves], axis=1)
 
-# %% ../nbs/library/onnx_export.ipynb #c79113d5
+# %% ../nbs/library/onnx_export.ipynb #cf9bb3bf
 def _label_array(classes: NDArray[Any]) -> NDArray[Any]:
     if all(isinstance(label, str) for label in classes.tolist()):
         return classes.astype(object)
@@ -64,7 +65,7 @@ def _label_array(classes: NDArray[Any]) -> NDArray[Any]:
     return classes.astype(kinds[classes.dtype.kind])
 
 
-def _class_proba(graph: Graph, x: str, model: Any, weights: NDArray[Any]) -> str:
+def _class_proba(graph: "Graph", x: str, model: Any, weights: NDArray[Any]) -> str:
     tree, name = model.tree_, "probabilities"
     if not tree.soft:
         return graph("Gather", tree.values, _route(graph, x, tree, weights), name=name)
@@ -75,7 +76,7 @@ def _class_proba(graph: Graph, x: str, model: Any, weights: NDArray[Any]) -> str
         )
     return graph("Softmax", graph("MatMul", at_leaves, logits), axis=1, name=name)
 
-# %% ../nbs/library/onnx_export.ipynb #584cfaa9
+# %% ../nbs/library/onnx_export.ipynb #25814d30
 def to_onnx(model: Any) -> "onnx.ModelProto":
     """Return a fitted tree as an ONNX model that outputs labels (rows,) and probabilities (rows, classes).
 
@@ -84,6 +85,8 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     category, with "" for a blank, and otherwise float64, with NaN for a blank and dates as days since
     1970-01-01 UTC.
     """
+    from obtrees.onnx_graph import encode  # needs the extra `onnx`, which importing this module must not
+
     tree = fitted_tree(model, "export")
     labels, used = _label_array(model.classes_), np.flatnonzero(tree.weights[tree.splits].any(axis=0))
     used = used if len(used) else np.arange(1)  # even a single leaf must count the rows

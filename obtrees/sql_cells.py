@@ -15,7 +15,7 @@ import numpy as np
 
 from .columns import BLANKS, Column, level_text
 
-# %% ../nbs/library/sql_cells.ipynb #3da7c387
+# %% ../nbs/library/sql_cells.ipynb #1a8080b0
 def _quoted(text: str, quote: str) -> str:
     if "\0" in text:
         raise ValueError(f"SQL cannot hold {text!r}, which contains a NUL character.")
@@ -41,11 +41,11 @@ def literal(value: Any) -> str:
 
 
 def case(subject: str, results: Iterable[tuple[Any, Any]], otherwise: str) -> str:
-    """Write a CASE that maps some values of `subject` to others, with the expression `otherwise` for the rest."""
+    """Map some values of `subject` to others, and the rest to the expression `otherwise`."""
     branches = " ".join(f"WHEN {literal(key)} THEN {literal(value)}" for key, value in results)
     return f"CASE {subject} {branches} ELSE {otherwise} END" if branches else otherwise
 
-# %% ../nbs/library/sql_cells.ipynb #4ce45fc1
+# %% ../nbs/library/sql_cells.ipynb #9f978eb4
 _DAYS_BEFORE_MONTH = list(accumulate([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30]))
 
 
@@ -67,9 +67,10 @@ def _days(text: str) -> str:
     clock, zone = f"SUBSTR({rest}, 1, {zone_at} - 1)", f"REPLACE(SUBSTR({rest}, {zone_at}), ':', '')"
     seconds = f"3600 * {_digits(clock, 1)} + 60 * {_digits(clock, 4)} + {_digits(clock, 7, 9)}"
     sign = f"CASE WHEN INSTR({rest}, '-') > 0 THEN -1 ELSE 1 END"
-    return f"(86400 * ({days}) + {seconds} - {sign} * (3600 * {_digits(zone, 2)} + 60 * {_digits(zone, 4)})) / 86400"
+    offset = f"{sign} * (3600 * {_digits(zone, 2)} + 60 * {_digits(zone, 4)})"
+    return f"(86400 * ({days}) + {seconds} - {offset}) / 86400"
 
-# %% ../nbs/library/sql_cells.ipynb #c2688988
+# %% ../nbs/library/sql_cells.ipynb #fe8707b0
 def _as_float(level: str) -> float | None:
     try:
         value = float(level)
@@ -98,5 +99,6 @@ def read_cell(column: Column, cell: str) -> str:
     value = _days(text) if column.kind == "date" else f"CAST({cell} AS DOUBLE PRECISION)"
     if column.kind == "boolean":
         value = case(f"LOWER({text})", [("true", 1.0), ("yes", 1.0), ("false", 0.0), ("no", 0.0)], value)
-    blanks, fill = ", ".join(map(literal, sorted(BLANKS))), "NULL" if column.flagged else literal(column.fill)
-    return f"CASE WHEN LOWER({text}) NOT IN ({blanks}) THEN {value} ELSE {fill} END"
+    blanks = literal(f"|{'|'.join(sorted(BLANKS))}|")  # DuckDB would plan a join for each IN list this long
+    fill = "NULL" if column.flagged else literal(column.fill)
+    return f"CASE INSTR({blanks}, '|' || LOWER({text}) || '|') WHEN 0 THEN {value} ELSE {fill} END"

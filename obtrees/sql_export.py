@@ -19,22 +19,23 @@ from .named import fitted_tree
 from .sql_cells import case, identifier, literal, read_cell
 from .tree import Tree
 
-# %% ../nbs/library/sql_export.ipynb #58192b7f
-def _terms(column: Column, weights: FloatArray) -> list[str]:
+# %% ../nbs/library/sql_export.ipynb #614c963d
+def _terms(column: Column, weights: FloatArray, large: bool) -> list[str]:
     cell = identifier(column.name)
     if column.kind == "category":
         pairs = zip([*column.levels, ""], weights, strict=False)  # a weight for blanks comes last, if at all
         return [case(cell, [(level, weight) for level, weight in pairs if weight], "0")]
     value = f"COALESCE({cell}, {literal(column.fill)})" if column.flagged else cell
-    terms = [f"{literal(weights[0])} * {value}"] if weights[0] else []
+    factor = f"COALESCE({literal(weights[0])}, {cell})" if large else literal(weights[0])
+    terms = [f"{factor} * {value}"] if weights[0] else []
     return terms + [f"CASE WHEN {cell} IS NULL THEN {literal(w)} ELSE 0 END" for w in weights[1:] if w]
 
 
-def _margin(encoding: Encoding, weights: FloatArray, bias: float) -> str:
+def _margin(encoding: Encoding, weights: FloatArray, bias: float, large: bool = False) -> str:
     terms = []
     for position, parts in groupby(range(len(weights)), key=lambda j: encoding.features[j].column):
         if (own := weights[list(parts)]).any():
-            terms += _terms(encoding.columns[position], own)
+            terms += _terms(encoding.columns[position], own, large)
     while len(terms) > 50:
         terms = [f"({' + '.join(terms[first : first + 50])})" for first in range(0, len(terms), 50)]
     return " + ".join([*terms, literal(bias)])
@@ -84,7 +85,7 @@ def _source(table: str | Sequence[str], columns: list[Column], keep: list[str]) 
         + f"\n  FROM {name} AS t LIMIT {10**18} OFFSET 0\n) AS cells"
     )
 
-# %% ../nbs/library/sql_export.ipynb #523e53b4
+# %% ../nbs/library/sql_export.ipynb #9aec16f0
 def to_sql(model: Any, table: str | Sequence[str] = "rows", *, keep: str | Sequence[str] = ()) -> str:
     """Return a SELECT whose first column, `prediction`, is a hard tree's label for each row of `table`.
 
@@ -96,17 +97,21 @@ def to_sql(model: Any, table: str | Sequence[str] = "rows", *, keep: str | Seque
     """
     tree = fitted_tree(model, "export")
     if tree.soft:
-        raise ValueError(f"to_sql needs a hard tree, and this {type(model).__name__} is soft; use to_onnx.")
+        raise ValueError(
+            f"to_sql needs a hard tree, and this {type(model).__name__} holds a soft one; use to_onnx."
+        )
     encoding, keep = model.encoding_, [keep] if isinstance(keep, str) else list(keep)
     _check_names([column.name for column in encoding.columns if column.kind != "ignored"])
     used = sorted(
         {encoding.features[j].column for j in np.flatnonzero(tree.weights[tree.splits].any(axis=0))}
     )
 
+    large = tree.n_nonzero > 10_000
+
     def spell(node: int) -> str:
         if tree.left[node] < 0:
             return literal(model.classes_[tree.labels[node]])
-        return _margin(encoding, tree.weights[node], tree.bias[node])
+        return _margin(encoding, tree.weights[node], tree.bias[node], large)
 
     results = [f"{_subtree(tree, 0, _nesting(tree), spell)} AS prediction"]
     results += [f"{identifier('kept ' + name)} AS {identifier(name)}" for name in keep]

@@ -5,13 +5,15 @@
 # %% auto #0
 __all__ = ['export_text']
 
-# %% ../nbs/library/text.ipynb #65748418
+# %% ../nbs/library/text.ipynb #f6941dbf
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .base import check_number
 from .named import NamedTree, named_tree
-from .rules import ASCII
+from .rules import ASCII, date, number, one_line
 
 # %% ../nbs/library/text.ipynb #dfafa078
 def _ending(named: NamedTree, node: int) -> str:
@@ -22,7 +24,26 @@ def _ending(named: NamedTree, node: int) -> str:
         else f"node {node}: ... {label} ({facts})"
     )
 
-# %% ../nbs/library/text.ipynb #73234ced
+# %% ../nbs/library/text.ipynb #1490c26e
+def _notes(named: NamedTree, splits: list[int], max_terms: int | None) -> list[str]:
+    encoding, notes = named.shown_as, []
+    owners = np.array([feature.column for feature in encoding.features])
+    used = [np.flatnonzero(named.tree.weights[node]) for node in splits]
+    sums = [features for features in used if named.tree.soft or len(set(owners[features])) > 1]
+    if max_terms is not None and any(len(features) > max_terms for features in sums):
+        notes.append("Terms not shown are measured from their training medians.")
+    summed = {owners[j] for features in sums for j in features if encoding.features[j].role == "value"}
+    fills = [
+        f"{one_line(column.name)} = {(date if column.kind == 'date' else number)(column.fill)}"
+        for i, column in enumerate(encoding.columns)
+        if column.flagged and i in summed
+    ]
+    if fills:
+        more = f", and the median in {len(fills) - 8} more columns" * (len(fills) > 8)
+        notes.append(f"In a sum, a blank counts as {', '.join(fills[:8])}{more}.")
+    return ["", *notes] if notes else []
+
+# %% ../nbs/library/text.ipynb #57f42790
 def export_text(
     model: Any,
     *,
@@ -59,4 +80,4 @@ def export_text(
         lines.append(f"{lead}node {node}: {'P(right) = ' * named.tree.soft}{rule}")
         waiting.append((children[node][1], f"{indent}`-- {right}: ", indent + "    "))
         waiting.append((children[node][0], f"{indent}|-- {left}: ", indent + "|   "))
-    return "\n".join(lines)
+    return "\n".join(lines + _notes(named, list(children), max_terms))

@@ -1,0 +1,171 @@
+"""Counterfactuals are valid rows of the target class, and no such row is nearer."""
+
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from made_up import AWKWARD, messy_table, model_of, random_model, stump
+from scipy import sparse
+
+from obtrees import SoftTreeClassifier, counterfactual
+
+seeds = st.integers(0, 10**6)
+NUMBERS = np.random.default_rng(0).normal(size=(200, 3))
+
+
+def distances(model, rows, row):
+    return np.abs(model.encoding_.transform(rows) - model.encoding_.transform(row)) @ (
+        1 / model.scaling_.scale
+    )
+
+
+@given(seeds)
+def test_optimal_among_all_whole_rows(seed):
+    rng = np.random.default_rng(seed)
+    values = {"a": [*range(6), np.nan], "b": range(-2, 3), "c": ["x", "y", "z", None], "d": [True, False]}
+    everyone = pd.DataFrame(product(*values.values()), columns=list(values))
+    model, row = random_model(everyone, 9, seed=seed), everyone.iloc[[rng.integers(len(everyone))]]
+    frozen, target = [name for name in values if rng.random() < 0.3], rng.choice(model.classes_)
+    same = (everyone == row.iloc[0]) | (everyone.isna() & row.iloc[0].isna())
+    allowed = everyone[same[frozen].all(axis=1) & (same | everyone.notna()).all(axis=1)]
+    allowed = allowed[model.predict(allowed) == target]
+
+    found = counterfactual(model, row, target, frozen=frozen, bounds="training", whole=True, margin=1e-5)
+    if allowed.empty:
+        assert found is None
+    else:
+        assert model.predict(found.row)[0] == target
+        assert found.distance == pytest.approx(distances(model, allowed, row).min(), abs=1e-6)
+        pd.testing.assert_frame_equal(found.row[frozen], row[frozen])
+
+
+@given(seeds)
+def test_optimal_in_the_plane(seed):
+    # The optimum lies where two of these lines meet: the splits, and the axes through the row.
+    X = NUMBERS[:, :2] * [1, 1000] + [5, 0]
+    model, row = random_model(X, 7, seed=seed, density=1), X[seed % len(X)]
+    tree = model.tree_
+    normals, offsets = (
+        np.vstack([tree.weights[tree.splits], np.eye(2)]),
+        np.append(-tree.bias[tree.splits], row),
+    )
+    corners = [np.linalg.solve(normals[[i, j]], offsets[[i, j]]) for i, j in combinations(range(9), 2)]
+    angles = np.linspace(0, 2 * np.pi, 720)
+    around = 1e-6 * np.column_stack([np.cos(angles), np.sin(angles)]) * model.scaling_.scale
+    points = (np.array(corners)[:, None] + around).reshape(-1, 2)
+    labels = model.predict(points)
+    for target in set(labels):
+        found, least = (
+            counterfactual(model, row, target, margin=1e-6),
+            distances(model, points[labels == target], [row]).min(),
+        )
+        assert model.predict([found.row])[0] == target
+        assert found.distance == pytest.approx(least, abs=1e-3, rel=1e-3)
+
+
+@pytest.mark.parametrize("form", [lambda X: X, lambda X: X.iloc[0], lambda X: X.iloc[0].to_dict()])
+def test_messy_rows_stay_valid(form):
+    train, later = messy_table(300), messy_table(6, seed=3, unseen=True).assign(note="kept")
+    model, rng, changed = random_model(train, 12), np.random.default_rng(0), set()
+    for i, target in product(range(len(later)), model.classes_):
+        row, frozen = form(later.iloc[[i]]), [name for name in train if rng.random() < 0.6]
+        if (found := counterfactual(model, row, target, frozen=frozen)) is None:
+            continue
+        new = found.row if isinstance(row, pd.DataFrame) else pd.DataFrame([found.row])
+        assert type(found.row) is type(row) and model.predict(new)[0] == target
+        assert found.distance == pytest.approx(distances(model, new, later.iloc[[i]])[0])
+        assert not set(found.changes.index) & set(frozen)
+        for name in later:
+            old, cell = later[name].iloc[i], new[name].iloc[0]
+            if name not in found.changes.index:
+                assert (pd.isna(old) and pd.isna(cell)) or old == cell
+            elif name in (AWKWARD[1], AWKWARD[3], AWKWARD[4], "flag"):
+                assert cell in set(train[name].dropna())
+        changed |= set(found.changes.index)
+    assert len(changed) >= 6
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1e12, 0), (1, 1e9)])
+def test_units_do_not_matter(scale, shift):
+    X = NUMBERS * scale + shift
+    plain, model = random_model(NUMBERS, 10), random_model(X, 10)
+    for target in model.classes_:
+        found = counterfactual(model, X[0], target, whole=[0] if scale > 1 else False)
+        assert model.predict([found.row])[0] == target and (scale <= 1 or found.row[0].is_integer())
+        assert found.distance == pytest.approx(counterfactual(plain, NUMBERS[0], target).distance, abs=1e-4)
+
+
+def test_arrays_come_back_in_their_shape_with_frozen_cells_exact():
+    model, row = model_of(stump([1, 1, 0], -5), NUMBERS, [-1, 3]), np.float32([0.1, 0.2, 0.3])
+    for given_row, shape in [
+        (row, (3,)),
+        (row.tolist(), (3,)),
+        (row[None], (1, 3)),
+        (sparse.csr_matrix(row), (1, 3)),
+    ]:
+        found = counterfactual(model, given_row, 3, frozen=0)
+        assert found.row.shape == shape and found.changes.index.tolist() == ["x1"]
+        assert found.row.ravel()[[0, 2]].tolist() == row[[0, 2]].tolist()
+    assert counterfactual(model, np.uint8([0, 0, 0]), 3, frozen=["x1"]).row[0] == pytest.approx(5, abs=1e-3)
+
+
+def test_a_row_of_the_target_class_is_unchanged_even_at_the_boundary():
+    model = model_of(stump([1, 1, 0], -5), NUMBERS, [False, True])
+    for row, target in [([2, 3, 0], True), ([2, 3 - 1e-9, 0], False)]:
+        for frozen in ([], [0, 1, 2]):
+            found = counterfactual(model, row, target, frozen=frozen)
+            assert found.distance == 0 and found.row.tolist() == row and "no change" in repr(found)
+
+
+def test_whole_numbers_may_sit_on_a_closed_face_only():
+    model = model_of(stump([1], -3), np.arange(7.0)[:, None], ["low", "high"])
+    assert counterfactual(model, [0], "high", whole=True).row.tolist() == [3]
+    assert counterfactual(model, [6], "low", whole=True).row.tolist() == [2]
+    assert counterfactual(model, [0.4], "low", whole=True).row.tolist() == [0]
+
+
+def test_bounds_hold_even_where_the_row_breaks_them():
+    model = model_of(stump([1, 0.01, 0], -5), NUMBERS, [0, 1])
+    found = counterfactual(model, [0, 0, 9], 1, bounds={0: (None, 4), "x2": (-np.inf, 2.5)})
+    assert found.row == pytest.approx([4, 100, 2.5], abs=0.05) and found.row[0] <= 4
+    assert counterfactual(model, [0, 0, 0], 1, bounds="training") is None
+    assert counterfactual(model, [0, 0, 0], 1, frozen=[0, 1]) is None
+
+
+def test_dates_stay_dates():
+    X = pd.DataFrame({"day": pd.date_range("1970-01-01", periods=20)})
+    model = model_of(stump([1], -9.5), X, [0, 1])
+    assert counterfactual(model, X.iloc[0], 1).row["day"] == pd.Timestamp("1970-01-11")
+    assert counterfactual(model, X.iloc[0], 1, bounds={"day": (None, "1970-01-10")}) is None
+
+
+def test_a_class_with_no_leaf():
+    model = random_model(NUMBERS, 0)
+    results = {target: counterfactual(model, NUMBERS[0], target) for target in model.classes_}
+    assert [target for target, found in results.items() if found] == model.predict(NUMBERS[:1]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"target": "z"}, "'z' is not one of the model's classes: a, b, c"),
+        ({"frozen": ["nothing"]}, "'nothing'"),
+        ({"frozen": [99]}, "99"),
+        ({"whole": [AWKWARD[1]]}, "is a category"),
+        ({"bounds": {"complete": (2, 1)}}, "'complete' leave it no value"),
+        ({"bounds": {"complete": (0.2, 0.8)}, "whole": "complete"}, "no whole value"),
+        ({"bounds": {"complete": 1}}, "pair"),
+        ({"bounds": "data"}, "bounds"),
+        ({"margin": 0}, "margin"),
+        ({"row": messy_table(2)}, "single row"),
+        ({"row": {"flag": True}}, "missing columns"),
+        ({"model": random_model(NUMBERS, 1, kind=SoftTreeClassifier)}, "hard tree"),
+    ],
+)
+def test_bad_requests_name_the_cause(options, cause):
+    X = messy_table(100)
+    with pytest.raises(ValueError, match=cause):
+        counterfactual(**{"model": random_model(X, 3), "row": X.iloc[0], "target": "a"} | options)

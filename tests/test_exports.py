@@ -1,0 +1,244 @@
+"""Exports give the labels of `predict`, in the engines that people run them in."""
+
+import sqlite3
+import subprocess
+import sys
+
+import duckdb
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from made_up import messy_table, model_of, random_model, stump
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+
+from obtrees import SoftTreeClassifier, TAOClassifier, harden, load_dataset, to_onnx, to_sql
+from obtrees.onnx_export import onnx_inputs
+
+
+def as_table(X):
+    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
+
+
+def in_sqlite(model, X):
+    database = sqlite3.connect(":memory:")
+    as_table(X).to_sql("rows", database, index=False)
+    return [label for (label,) in database.execute(to_sql(model))]
+
+
+def in_duckdb(model, X):
+    database = duckdb.connect(config={"threads": 1})
+    database.register("rows", as_table(X))
+    return [label for (label,) in database.execute(to_sql(model)).fetchall()]
+
+
+def run_onnx(model, X):
+    exported, options = to_onnx(model), onnxruntime.SessionOptions()
+    onnx.checker.check_model(exported, full_check=True)
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(exported.SerializeToString(), options).run(
+        None, onnx_inputs(model, X)
+    )
+
+
+def in_onnx(model, X):
+    return run_onnx(model, X)[0].tolist()
+
+
+every_engine = pytest.mark.parametrize("run", [in_sqlite, in_duckdb, in_onnx])
+NUMBERS = np.random.default_rng(0).normal(size=(400, 3))
+
+
+@pytest.fixture(scope="module")
+def letter():
+    X_train, X_test, y_train, _ = load_dataset("letter")
+    return TAOClassifier(max_depth=7, random_state=0).fit(X_train[:3000], y_train[:3000]), X_test
+
+
+@every_engine
+def test_every_test_row_of_letter(run, letter):
+    model, X = letter
+    assert run(model, X) == model.predict(X).tolist()
+
+
+@every_engine
+@pytest.mark.parametrize("density", [0, 0.5])
+def test_every_kind_of_column_with_blanks_and_unseen_levels(run, density):
+    model, X = random_model(messy_table(500), 40, density=density), messy_table(500, seed=1, unseen=True)
+    X = X[X.columns[::-1]].assign(extra=1)
+    assert run(model, X) == model.predict(X).tolist()
+
+
+@every_engine
+def test_numbers_booleans_and_dates_held_as_text(run):
+    rng = np.random.default_rng(0)
+    cells = {
+        "size": ["1.5", " 20 ", "-3e1", "?", "", "NA", None],
+        "flag": ["True", "false", "YES", "no", "1", ""],
+        "day": [
+            "2020-02-29",
+            "2019-12-31T23:00:00Z",
+            "2020-01-01 01:00:00.25+02:00",
+            "1899-03-01 10:30",
+            "?",
+        ],
+    }
+    X = pd.DataFrame({name: rng.choice(values, 300) for name, values in cells.items()})
+    train = X.assign(flag=rng.choice([True, False, None], 300))
+    model = random_model(train, 25)
+    assert [column.kind for column in model.encoding_.columns] == ["number", "boolean", "date"]
+    assert run(model, X) == model.predict(X).tolist()
+
+
+@every_engine
+@pytest.mark.parametrize(
+    "levels", [[True, False], [0.1, 2.0, 1e-7], ["007", "7", "7.0"], ["a", "A", "a ", "NA"]]
+)
+def test_levels_that_a_database_spells_its_own_way(run, levels):
+    values = pd.Series(levels * 20)
+    for k in range(len(levels)):
+        weights = np.arange(len(levels)) == k
+        model = model_of(stump(weights, -0.5), pd.DataFrame({"c": values.astype("category")}), ["no", "yes"])
+        labels = run(model, pd.DataFrame({"c": values}))
+        assert labels == model.predict(pd.DataFrame({"c": values})).tolist() and labels.count("yes") == 20
+
+
+@every_engine
+@pytest.mark.parametrize("n_splits", [0, 20])
+@pytest.mark.parametrize(
+    "classes",
+    [["O'Neil", "007", "猫"], [False, True], [-1, 3, 10], [0.0, 2.0], np.uint8([1, 200]), [2**60 + 1]],
+)
+def test_labels_come_back_as_given(run, classes, n_splits):
+    model = random_model(NUMBERS, n_splits, classes)
+    labels, expected = run(model, NUMBERS), model.predict(NUMBERS).tolist()
+    assert labels == expected
+    assert type(labels[0]) is type(expected[0]) or (run is in_sqlite and expected[0] in (True, False))
+
+
+@every_engine
+def test_a_chain_of_300_splits(run):
+    X = np.random.default_rng(0).normal(size=(1500, 2))
+    model = random_model(X, 300, chain=True)
+    assert model.get_depth() == 300 and run(model, X) == model.predict(X).tolist()
+
+
+@every_engine
+def test_splits_on_1200_columns(run):
+    X = np.random.default_rng(0).normal(size=(30, 1200))
+    model = random_model(X, 9, density=1)
+    assert run(model, X) == model.predict(X).tolist() and len(set(model.predict(X))) > 1
+
+
+@every_engine
+@pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1e12, 0), (1, 1e9)])
+def test_extreme_units(run, scale, shift):
+    X = NUMBERS * scale + shift
+    model = random_model(X, 15)
+    assert run(model, X) == model.predict(X).tolist()
+
+
+@every_engine
+def test_a_row_exactly_on_a_threshold(run):
+    X = np.arange(8.0)[:, None]
+    for weight in (1, -1, 0.1, -1 / 3, np.pi):
+        model = model_of(stump([weight], -weight * 3), X, [0, 1])
+        assert run(model, X) == model.predict(X).tolist()
+
+
+@every_engine
+@pytest.mark.filterwarnings("ignore:Columns left out")
+def test_blanks_in_an_array(run):
+    X = np.where(np.random.default_rng(1).random(NUMBERS.shape) < [1, 0.2, 0], np.nan, NUMBERS)
+    model = random_model(X, 15)
+    X[::7, 2] = np.nan
+    assert run(model, X) == model.predict(X).tolist()
+
+
+@pytest.mark.parametrize("n_splits", [0, 1, 20])
+def test_soft_trees_in_onnx(n_splits):
+    model, X = random_model(messy_table(300), n_splits, kind=SoftTreeClassifier), messy_table(200, 1, True)
+    labels, proba = run_onnx(model, X)
+    assert labels.tolist() == model.predict(X).tolist()
+    np.testing.assert_allclose(proba, model.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("method", ["greedy", "path", "weight", "leaf_probability"])
+def test_hardened_models(method):
+    soft = random_model(NUMBERS, 15, kind=SoftTreeClassifier)
+    model = harden(soft, method, NUMBERS, soft.predict(NUMBERS))
+    for run in [in_onnx] if method == "path" else [in_onnx, in_sqlite, in_duckdb]:
+        assert run(model, NUMBERS) == model.predict(NUMBERS).tolist()
+
+
+def test_sql_work_follows_depth():
+    X = np.random.default_rng(0).normal(size=(4000, 3))
+
+    def steps(model):
+        database, count = sqlite3.connect(":memory:"), []
+        as_table(X).to_sql("rows", database)
+        database.set_progress_handler(lambda: count.append(1), 1000)
+        database.execute(to_sql(model)).fetchall()
+        return len(count)
+
+    assert steps(random_model(X, 1023, density=1)) < 3 * steps(random_model(X, 15, density=1))
+
+
+def test_onnx_work_follows_depth():
+    model = random_model(NUMBERS, 200, density=1)
+    graph = onnx.shape_inference.infer_shapes(to_onnx(model)).graph
+    widths = [size.dim_value for value in graph.value_info for size in value.type.tensor_type.shape.dim]
+    assert len(graph.node) < 15 + 10 * model.get_depth() and max(widths) <= 2 * NUMBERS.shape[1]
+
+
+@pytest.mark.parametrize("engine", [sqlite3, duckdb])
+def test_table_names_and_kept_columns(engine):
+    model, database = (
+        model_of(stump([1], 0), pd.DataFrame({"prediction": [-1.0, 1]}), ["no", "yes"]),
+        engine.connect(":memory:"),
+    )
+    database.execute("""CREATE TABLE "my ""t""; x" AS SELECT 7 AS id, 2e0 AS prediction""")
+    for table in ('my "t"; x', ("main", 'my "t"; x')):
+        assert database.execute(to_sql(model, table, keep=["id", "prediction"])).fetchall() == [("yes", 7, 2)]
+
+
+def test_a_missing_column_is_an_error_in_sqlite():
+    with pytest.raises(sqlite3.OperationalError, match="x2"):
+        in_sqlite(random_model(NUMBERS, 3, density=1), NUMBERS[:, :2])
+
+
+def test_what_cannot_be_exported_is_named():
+    soft, pair = random_model(NUMBERS, 3, kind=SoftTreeClassifier), stump([1, 1], 0)
+    dates = np.array(["2020-01-01", "2021-01-01"], dtype="datetime64[D]")
+    refused = [
+        (to_sql, soft, "SoftTreeClassifier"),
+        (to_sql, harden(soft, "path"), "PathClassifier"),
+        (to_sql, model_of(pair, pd.DataFrame({"age": [1.0], "Age": [2.0]}), [0, 1]), "'age' and 'Age'"),
+        (to_sql, model_of(pair, pd.DataFrame({"a\0": [1.0], "b": [2.0]}), [0, 1]), "NUL"),
+    ]
+    for export in (to_sql, to_onnx):
+        refused += [
+            (export, make_pipeline(soft), "Pipeline"),
+            (export, TAOClassifier(), "not fitted"),
+            (export, model_of(pair, NUMBERS[:, :2], dates), "202.-01-01"),
+            (export, model_of(pair, pd.DataFrame({"": [1.0], "b": [2.0]}), [0, 1]), "''"),
+        ]
+    for export, model, cause in refused:
+        with pytest.raises((ValueError, TypeError, NotFittedError), match=cause):
+            export(model)
+
+
+def test_reading_needs_neither_torch_matplotlib_nor_onnx():
+    script = """
+import sys
+sys.modules["onnx"] = None
+from obtrees import TAOClassifier, counterfactual, explain, export_text, to_onnx, to_sql
+model = TAOClassifier(max_depth=1).fit([[0], [1], [2], [3]] * 5, [0, 0, 1, 1] * 5)
+export_text(model), explain(model, [1]), counterfactual(model, [1], 1), to_sql(model)
+assert not {"torch", "matplotlib"} & set(sys.modules)
+to_onnx(model)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "needs the extra `onnx`" in result.stderr.splitlines()[-1]

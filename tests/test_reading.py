@@ -1,0 +1,248 @@
+"""Text, drawings, explanations and the browser say what the tree does, in the user's words."""
+
+import io
+import re
+import string
+from dataclasses import replace
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from made_up import AWKWARD, messy_table, model_of, random_model, stump
+from matplotlib.patches import FancyBboxPatch, PathPatch
+
+from obtrees import SoftTreeClassifier, TAOClassifier, explain, export_text, harden, plot_tree
+from obtrees.browser import TreeBrowser
+from obtrees.soft_routing import reach
+
+# Whether a script can be drawn depends on the fonts installed.
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing from font")
+NUMBERS = np.random.default_rng(0).normal(size=(2000, 3))
+LETTERS = list(string.ascii_uppercase)
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def large():
+    return random_model(NUMBERS, 300, LETTERS)
+
+
+def words(ax):
+    return [label.get_text() for label in ax.texts]
+
+
+def assert_legible(ax, smallest=5):
+    """No label meets another or leaves the axes, and no card meets another."""
+    ax.figure.canvas.draw()
+    boxes = [label.get_window_extent().padded(-0.5) for label in ax.texts]
+    cards = [patch.get_window_extent() for patch in ax.patches if isinstance(patch, FancyBboxPatch)]
+    for group in (boxes, cards):
+        assert all(box.count_overlaps(group) == 1 for box in group)
+        assert all(ax.bbox.contains(*box.min) and ax.bbox.contains(*box.max) for box in group)
+    for box in boxes:
+        touched = [card for card in cards if card.overlaps(box)]
+        assert all(card.contains(*box.min) and card.contains(*box.max) for card in touched)
+    assert min(label.get_fontsize() for label in ax.texts) >= smallest
+
+
+def test_weights_of_a_plus_2b_are_shown_as_one_to_two():
+    X = pd.DataFrame(NUMBERS[:, :2], columns=["a", "b"])
+    model = TAOClassifier(max_depth=1, random_state=0).fit(X, X.a + 2 * X.b > 0)
+    for text in (export_text(model), " ".join(words(plot_tree(model)))):
+        weights = {name: float(weight) for weight, name in re.findall(r"([\d.]+) [*·] ([ab])", text)}
+        assert weights["b"] / weights["a"] == pytest.approx(2, rel=0.1) and "more term" not in text
+    assert "+ 1 more term" in export_text(model, max_terms=1)
+    assert "+ 1 more term" in words(plot_tree(model, max_terms=1))
+
+
+def test_terms_are_ordered_by_influence_not_size():
+    X = pd.DataFrame(NUMBERS * [1e-3, 1e3, 1], columns=["tiny", "huge", "plain"])
+    assert re.findall("tiny|huge|plain", export_text(model_of(stump([100, 0.01, 1], 0), X, [0, 1]))) == [
+        "huge",
+        "plain",
+        "tiny",
+    ]
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0, 2000, 1e9]))
+def test_the_printed_rule_sends_rows_where_the_tree_does(seed, shift):
+    X = NUMBERS * [1e-6, 1, 1e6] + [0, shift, 0]
+    model = random_model(X, 1, seed=seed)
+    rule = export_text(model, max_terms=None).splitlines()[0].removeprefix("node 0: ")
+    says_yes = pd.DataFrame(X).add_prefix("x").eval(rule)
+    assert np.mean(says_yes == (model.apply(X) == 2)) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("values", "weights", "bias", "rule"),
+    [
+        ([1, 2, 5], [2], -3, "c >= 1.5"),
+        ([2007, 2008, 2009], [-1], 2008.5, "c <= 2008.5"),
+        ([0, 2000, 9000], [1], -2000.01, "c >= 2000.01"),
+        ([1.5, 2.5, None], [1, 9], -2, "c >= 2 or blank"),
+        ([1.5, 2.5, None], [1, 0], -2, "c >= 2 and not blank"),
+        ([1.5, 2.5, None], [0, -1], 0.5, "c is not blank"),
+        ([True, False], [-1], 0.5, "c is false"),
+        ([True, False, None], [1, 1], -0.5, "c is true or blank"),
+        (["x", "y", "z"], [0, 1, 0], -0.5, "c is y"),
+        (["x", "y", "z", None], [-1, 0, 0, -1], 0.5, "c is neither x nor blank"),
+        (pd.to_datetime(["1970-01-01", "1970-01-09"]), [1], -4, "c >= 1970-01-05"),
+        ([1, 2], [0], -1, "never"),
+    ],
+)
+def test_a_split_on_one_column_is_a_plain_question(values, weights, bias, rule):
+    model = model_of(stump(weights, bias), pd.DataFrame({"c": values}), [0, 1])
+    assert export_text(model).splitlines()[0] == f"node 0: {rule}"
+
+
+def test_every_leaf_is_shown_or_counted(large):
+    assert len(re.findall(r"leaf \d+: [A-Z] \(\d+ rows?, .*%.*\)", export_text(large))) == 301
+    for text in (export_text(large, max_depth=3), "\n".join(words(plot_tree(large)))):
+        hidden = sum(map(int, re.findall(r"(\d+) leaves not shown", text)))
+        assert hidden and hidden + len(re.findall(r"leaf \d+", text)) == 301
+
+
+def test_weights_are_not_called_rows_nor_probabilities_purity():
+    X, y = np.repeat([[0.0], [1.0]], [30, 10], axis=0), np.repeat(["no", "yes"], [30, 10])
+    assert "no (30 rows, 100% pure)" in export_text(TAOClassifier(max_depth=1).fit(X, y))
+    assert "no (weight 22, 100% pure)" in export_text(TAOClassifier(max_depth=1).fit(X, y, np.full(40, 0.73)))
+    assert "pure" not in export_text(harden(random_model(NUMBERS, 3, kind=SoftTreeClassifier), "greedy"))
+
+
+def test_a_very_deep_tree_prints_and_draws():
+    model = random_model(NUMBERS[:, :2], 1100, chain=True, density=1)
+    assert model.get_depth() > 1000 and export_text(model).count("leaf") == 1101
+    assert_legible(plot_tree(model))
+
+
+@pytest.mark.parametrize("options", [{}, {"node": 2, "max_depth": 4}, {"row": NUMBERS[0]}, {"max_depth": 0}])
+def test_a_large_tree_stays_legible(large, options):
+    ax = plot_tree(large, **options)
+    assert_legible(ax)
+    assert f"node {options.get('node', 0)}" in words(ax)
+    assert "row" not in options or f"leaf {large.apply(NUMBERS[:1])[0]}" in words(ax)
+
+
+def test_a_drawing_follows_its_axes_when_they_change(large):
+    figure, (ax, _) = plt.subplots(2, figsize=(10, 10), layout="constrained")
+    assert plot_tree(large, ax=ax) is ax
+    assert_legible(ax)
+    figure.set_size_inches(7, 8)
+    assert_legible(ax, smallest=3)
+
+
+@pytest.mark.parametrize("kind", [TAOClassifier, SoftTreeClassifier])
+def test_awkward_names_stay_plain_text(kind):
+    X = messy_table(300)
+    model = random_model(X, 3, ["$x^$", "<i>ñ</i>", "two\nlines\x1b"], density=1, kind=kind)
+    model.tree_ = replace(model.tree_, values=np.eye(3)[np.arange(7) % 3])
+    text, ax = export_text(model, max_terms=None), plot_tree(model, max_terms=None, row=X.iloc[0])
+    for name in [*AWKWARD, "$x^$", "<i>ñ</i>", r"two\nlines\x1b", "O'Hare"]:
+        assert name in text and name in " ".join(words(ax))
+    assert "a blank counts as" in text
+    assert_legible(ax)
+    for form in ("svg", "pdf"):
+        ax.figure.savefig(io.BytesIO(), format=form)
+    html = TreeBrowser(model).account.value
+    assert "&lt;b&gt;año&lt;/b&gt; &amp; más" in html and "<b>año" not in html
+
+
+@pytest.mark.parametrize("kind", [TAOClassifier, SoftTreeClassifier])
+def test_a_single_leaf(kind):
+    model = random_model(NUMBERS, 0, [False, True], kind=kind)
+    label = model.predict(NUMBERS[:1])[0]
+    assert export_text(model).startswith(f"leaf 0: {label} (2,000 rows")
+    for options in ({}, {"row": NUMBERS[0], "max_terms": 0}):
+        assert str(label) in words(plot_tree(model, **options))
+    why = explain(model, NUMBERS[0])
+    assert why.path == [0] and why.contributions.shape == (0, 3) and f"prediction: {label}" in repr(why)
+    assert all(button.disabled for button in TreeBrowser(model, NUMBERS).buttons.values())
+
+
+def test_soft_edges_are_as_thick_as_they_are_likely():
+    model = random_model(NUMBERS, 1, kind=SoftTreeClassifier)
+    shares = reach(model.tree_, NUMBERS[:8])[:, 1:]
+    widths = [
+        [patch.get_linewidth() for patch in plot_tree(model, row=row).patches if isinstance(patch, PathPatch)]
+        for row in NUMBERS[:8]
+    ]
+    assert np.corrcoef(shares.ravel(), np.ravel(widths))[0, 1] > 0.999
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (1, 3, 2)])
+def test_weights_as_images(shape):
+    X, weights = np.repeat([[0.0], [1.0]], 6, axis=1), np.arange(6.0) - 2
+    (image,) = plot_tree(model_of(stump(weights, 0), X, [0, 1]), image_shape=shape).images
+    np.testing.assert_allclose(image.get_array(), weights.reshape(*shape[:2], -1).sum(axis=2))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"node": 9999}, "node"),
+        ({"max_depth": -1}, "max_depth"),
+        ({"max_terms": 1.5}, "max_terms"),
+        ({"feature_names": ["a"]}, "3 columns"),
+        ({"image_shape": (2, 2)}, "4 cells"),
+        ({"image_shape": 3}, "image_shape"),
+        ({"row": NUMBERS[:2]}, "single row"),
+        ({"row": [1, 2]}, "expecting 3"),
+    ],
+)
+def test_bad_options_name_the_cause(large, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        plot_tree(large, **options)
+    assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize("order", ["abc", "cba"])
+def test_like_columns_get_like_credit_and_an_unused_one_none(order):
+    X = pd.DataFrame(NUMBERS, columns=list("abc"))[list(order)]
+    model = TAOClassifier(max_depth=1, random_state=0).fit(X, X.a + X.b > 0)
+    credit = explain(model, {"a": 1, "b": 1, "c": 1}).contributions.loc[0]
+    assert credit.a == pytest.approx(credit.b, rel=0.15) and abs(credit.c) < 0.02 * abs(credit.a)
+
+
+def test_contributions_add_up_to_the_margins_along_the_real_path():
+    model, X = random_model(messy_table(300), 20), messy_table(10, seed=1, unseen=True)
+    tree = model.tree_
+    for i, x in enumerate(model.encoding_.transform(X)):
+        why = explain(model, X.iloc[i])
+        assert why.path == sorted(model.decision_path(X.iloc[[i]]).indices)
+        assert why.prediction == model.predict(X)[i] and why.contributions.columns.tolist() == list(X)
+        np.testing.assert_allclose(why.margins, (tree.weights @ x + tree.bias)[why.path[:-1]])
+        np.testing.assert_allclose(why.margins, why.baselines + why.contributions.sum(axis=1), atol=1e-9)
+
+
+def test_contributions_do_not_depend_on_units():
+    X = NUMBERS * [1e-9, 1, 1e9] + [0, 1e6, 0]
+    plain, other = explain(random_model(NUMBERS, 7), NUMBERS[0]), explain(random_model(X, 7), X[0])
+    np.testing.assert_allclose(plain.contributions, other.contributions, atol=1e-6)
+
+
+def test_a_soft_tree_is_explained_by_its_likeliest_leaf():
+    soft = random_model(NUMBERS, 7, kind=SoftTreeClassifier)
+    why, path_model = explain(soft, NUMBERS[0]), harden(soft, "path")
+    assert why.path[-1] == path_model.apply(NUMBERS[:1])[0] == explain(path_model, NUMBERS[0]).path[-1]
+    assert why.reach.iloc[-1] == pytest.approx(soft.leaf_proba(NUMBERS[:1]).max())
+
+
+def test_the_browser_walks_and_traces(large):
+    browser, pictures = TreeBrowser(large, NUMBERS), set()
+    assert browser.buttons["up"].disabled
+    for direction, node in [("right", 2), ("left", large.tree_.left[2]), ("up", 2)]:
+        browser.buttons[direction].click()
+        assert browser.node.value == node and f"<b>node {node}:" in browser.account.value
+    for control, value in [(browser.node, 0), (browser.row, 5), (browser.depth, 1), (browser.terms, 1)]:
+        control.value = value
+        pictures.add(bytes(browser.picture.value))
+    assert len(pictures) == 4 and not plt.get_fignums()
+    assert set(browser._repr_mimebundle_()) == {"text/plain", "image/png"}
