@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/library/cells.ipynb #02821d3e
+# %% ../nbs/library/cells.ipynb #f48c7d99
 import re
 import unicodedata
 from collections.abc import Callable, Collection
@@ -14,13 +14,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from .arrays import IndexArray
+from .arrays import BoolArray, IndexArray
 from .columns import BLANKS
 from .dialects import note
 from .layout import tidy
 
-# %% ../nbs/library/cells.ipynb #524f92fc
+# %% ../nbs/library/cells.ipynb #1c9b75a8
 _MARKS = {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N"}
 _MARKS |= {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 
@@ -37,6 +39,8 @@ class Cells:
     def without(self, blank: Any) -> "Cells":
         """Return the column in which the texts marked in `blank` are blanks."""
         kept = ~np.asarray(blank, dtype=bool)
+        if kept.all():
+            return self
         position = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
         return Cells(self.name, self.texts[kept].reset_index(drop=True), position[self.codes], self.lines)
 
@@ -52,7 +56,7 @@ class Cells:
         row = self.rows(marked)[0]
         return f"{self.texts.iloc[self.codes[row]][:40]!r} on line {self.lines[row]}"
 
-# %% ../nbs/library/cells.ipynb #d7a1da3a
+# %% ../nbs/library/cells.ipynb #64fa5d15
 def to_cells(column: pd.Series, blanks: Collection[str] = (), keep: Collection[str] = ()) -> Cells:
     """Tidy a column of text. `blanks` are further marks for a blank; `keep` are never one."""
     codes, distinct = pd.factorize(column.astype("string[pyarrow]").str.strip())
@@ -61,7 +65,7 @@ def to_cells(column: pd.Series, blanks: Collection[str] = (), keep: Collection[s
         merged, distinct = pd.factorize(texts.map(tidy).astype("string[pyarrow]"))
         codes, texts = np.append(merged, -1)[codes], pd.Series(distinct)
     return Cells(str(column.name), texts, codes, column.index).without(
-        texts.isin({*_MARKS, *blanks} - {*keep})
+        pc.is_in(pa.array(texts), pa.array(sorted({*_MARKS, *blanks} - {*keep})))
     )
 
 # %% ../nbs/library/cells.ipynb #d8726893
@@ -86,7 +90,7 @@ def usual_spellings(cells: Cells) -> pd.Series:
         )
     return pd.Series(texts, dtype=object)
 
-# %% ../nbs/library/cells.ipynb #c5b9da10
+# %% ../nbs/library/cells.ipynb #6043884c
 class Readings(NamedTuple):
     """The values of a column's texts under each of two conventions."""
 
@@ -94,15 +98,15 @@ class Readings(NamedTuple):
     values: dict[str, pd.Series]
 
     def misfits(self, convention: str) -> int:
-        return len(self.cells.rows(self.values[convention].isna()))
+        return len(self.cells.rows(pd.isna(self.values[convention].to_numpy())))
 
     def winner(self) -> str | None:
         first, second = sorted(self.values, key=self.misfits)
         return first if self.misfits(first) < self.misfits(second) else None
 
-    def disputed(self) -> pd.Series:
-        first, second = self.values.values()
-        return first.notna() & second.notna() & (first != second)
+    def disputed(self) -> BoolArray:
+        first, second = (values.to_numpy() for values in self.values.values())
+        return pd.notna(first) & pd.notna(second) & (first != second)
 
     def strays(self) -> pd.Series:
         return self.values[min(self.values, key=self.misfits)].isna()
@@ -112,7 +116,7 @@ class Readings(NamedTuple):
         misfits, given = min(map(self.misfits, self.values)), np.count_nonzero(self.cells.codes >= 0)
         return given > 0 and (not misfits or (misfits <= given / 10 and len(self.cells.texts) > 12))
 
-# %% ../nbs/library/cells.ipynb #9325974f
+# %% ../nbs/library/cells.ipynb #59930843
 _PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[+-]?(?i:inf|infinity)"
 _GROUPED = r"[+-]?[1-9][0-9]{0,2}((,[0-9]{2})*(,[0-9]{3})+|( [0-9]{3})+|('[0-9]{3})+)(\.[0-9]*)?"
 _UNIT = re.compile(
@@ -142,8 +146,22 @@ def _with_point(texts: pd.Series) -> pd.Series:
         texts = texts.str.replace(r"[, ']", "", regex=True)
     return texts.where(fits).astype("float64[pyarrow]").astype(np.float64)
 
+# %% ../nbs/library/cells.ipynb #060bbab5
+def _plain_readings(cells: Cells) -> Readings | None:
+    """Take the short way through numbers as programs write them, unless every point could mark thousands."""
+    texts = pa.array(cells.texts)
+    if not pc.all(pc.match_substring_regex(texts, f"^(?:{_PLAIN})$")).as_py():
+        return None
+    pointed = np.asarray(pc.match_substring(texts, "."))
+    if pointed.any() and pointed.sum() == pc.sum(pc.match_substring_regex(texts, r"\.[0-9]{3}$")).as_py():
+        return None
+    values = np.asarray(texts.cast(pa.float64()))
+    return Readings(cells, {".": pd.Series(values), ",": pd.Series(np.where(pointed, np.nan, values))})
+
 
 def read_numbers(cells: Cells) -> Readings:
+    if plain := _plain_readings(cells):
+        return plain
     cells = cells.without(cells.texts.str.lower().isin(BLANKS | {"–", "—"}))
     bare = _bare(cells.texts)
     swapped = (
@@ -153,7 +171,7 @@ def read_numbers(cells: Cells) -> Readings:
     )
     return Readings(cells, {".": _with_point(bare), ",": _with_point(swapped)})
 
-# %% ../nbs/library/cells.ipynb #2f6df134
+# %% ../nbs/library/cells.ipynb #c4c45b9d
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {name[:n]: i for i, name in enumerate(_MONTHS.split(), start=1) for n in (3, 4, 9)}
 _DATE = re.compile(
@@ -161,7 +179,7 @@ _DATE = re.compile(
     r"(\d{1,4}|[A-Za-z]{3,9})(?:st|nd|rd|th)?([-/.年 ]) ?"
     r"(\d\d?|[A-Za-z]{3,9})(?:st|nd|rd|th)?[-/.,月 ] ?"
     r"(\d{1,4})日?"
-    r"(?:(?:T|,? +)(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([AaPp][Mm])?"  # a time
+    r"(?:(?:T|,? +)(\d\d?)(:\d\d(?::\d\d(?:\.\d{1,6})?)?)\d* ?([AaPp][Mm])?"  # a time
     r" ?(Z|UTC|GMT|[+-]\d\d:?\d*)?)?"  # its zone
 )
 

@@ -72,7 +72,7 @@ def _code_page(data: bytes) -> str:
 
     return min(["cp1252", "cp1250", "mac_roman"], key=oddities)
 
-# %% ../nbs/library/dialects.ipynb #3208c045
+# %% ../nbs/library/dialects.ipynb #b16d0550
 def _find_encoding(data: bytes) -> str:
     for mark, encoding in _MARKS.items():
         if data.startswith(mark):
@@ -99,6 +99,8 @@ def to_utf8(data: bytes, encoding: str | None = None) -> bytes:
         raise ValueError(f"The file is not valid {encoding} ({error}); give --encoding.") from None
     if len(re.findall(r"[\x01-\x08\x0e-\x19]", text[:4096])) > len(text[:4096]) / 50:
         raise ValueError("This is not a table: it is neither text, nor an xlsx workbook, nor Parquet.")
+    if re.match(r'(?i)\ufeff?\s*(\[?\s*\{\s*"|<(\?xml|!doctype|html|table))', text):
+        raise ValueError("This is JSON, XML or HTML. Save the table as CSV, xlsx or Parquet.")
     return text.replace("\ufeff", "").replace("\0", "").rstrip("\x1a").encode()
 
 # %% ../nbs/library/dialects.ipynb #abd3ad31

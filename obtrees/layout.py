@@ -66,7 +66,7 @@ class _Shape:
         figures, words = self.count(cells)
         return figures > words and not self.is_sparse(cells)
 
-# %% ../nbs/library/layout.ipynb #c6739e7f
+# %% ../nbs/library/layout.ipynb #1413ecdc
 class NoHeaderError(ValueError):
     """The line that should hold the names looks like data."""
 
@@ -86,6 +86,8 @@ def _could_be_names(shape: _Shape, at: int, expected: Collection[str]) -> bool:
     figures = [text for text in _given(cells).values() if _FIGURE.fullmatch(text)]
     counted = [int(text) for text in figures if text.isdecimal() and len(text) < 9]
     counts_up = len(counted) == len(figures) > 1 and all(np.diff(counted) == 1)
+    words = [i for i, text in _given(cells).items() if text not in figures]
+    counts_up = counts_up and (set(words) <= set(new) if words else len(counted) > 3 or counted[0] > 1900)
     over_figures = {
         i for i in new if all(_FIGURE.fullmatch(_given(row[i : i + 1]).get(0, "0")) for row in others)
     }

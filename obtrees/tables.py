@@ -102,13 +102,15 @@ def _names_like(names: list[str], encoding: Encoding, has_header: bool) -> list[
         f"The file has {len(names)} columns, matched by position, but the model takes {len(known)}."
     )
 
-# %% ../nbs/library/tables.ipynb #82ded642
+# %% ../nbs/library/tables.ipynb #f3c897e0
 _TRUTH = {"true": True, "false": False}
 _ANSWERS = _TRUTH | {"yes": True, "no": False, "1": True, "0": False, "1.0": True, "0.0": False}
 
 
-def _as_text(cells: Cells) -> pd.Series:
-    return cells.spread(cells.texts.astype(object)).infer_objects()
+def _as_text(cells: Cells, texts: pd.Series) -> pd.Series:
+    """Return text, as a categorical if some of its rows alone could pass for numbers or dates."""
+    values = cells.spread(texts.astype(object)).infer_objects()
+    return values.astype("category") if cells.texts.str.match(r"[-+.]?[0-9]").any() else values
 
 
 def _as_booleans(cells: Cells) -> pd.Series:
@@ -122,7 +124,7 @@ def _as_booleans(cells: Cells) -> pd.Series:
 def _guess(cells: Cells) -> pd.Series | Readings:
     if cells.texts.empty:
         return pd.Series(np.nan, index=cells.lines)
-    if cells.texts.str.lower().isin(_TRUTH).all():
+    if all(text.lower() in _TRUTH for text in cells.texts):
         return _as_booleans(cells)
     if not (cells.texts.str.fullmatch(r"0[0-9]+").any() or cells.texts.str.fullmatch(r"[0-9]{17,}").all()):
         for read in (read_numbers, read_dates):
@@ -131,7 +133,7 @@ def _guess(cells: Cells) -> pd.Series | Readings:
             strays = readings.strays()
             if 0 < strays.sum() <= 3 and 2 * strays.sum() < len(strays):
                 note(f"Column {cells.name!r} is read as text, because of {readings.cells.example(strays)}.")
-    return cells.spread(usual_spellings(cells)).infer_objects()
+    return _as_text(cells, usual_spellings(cells))
 
 # %% ../nbs/library/tables.ipynb #99792d9e
 def _as_levels(cells: Cells, column: Column) -> pd.Series:
@@ -155,7 +157,7 @@ def _as_known(cells: Cells, column: Column) -> pd.Series | Readings:
         return cells.spread(pd.to_datetime(cells.texts.astype(float), unit="D", origin="1899-12-30"))
     return read_dates(cells) if column.kind == "date" else read_numbers(cells)
 
-# %% ../nbs/library/tables.ipynb #5b59134c
+# %% ../nbs/library/tables.ipynb #2e114bf7
 def _settle_all(
     columns: dict[str, pd.Series | Readings],
     separator: str | None,
@@ -173,13 +175,14 @@ def _settle_all(
         if isinstance(column, Readings) and "." in column.values:
             marks = set() if separator == "," and "." in shown else {".", ","} & shown
             numbers = settle(column, decimal, marks, custom_for_numbers)
-            whole = (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all()
+            values = numbers.to_numpy()
+            whole = (np.abs(values) < 2**53).all() and (values % 1 == 0).all()
             columns[name] = numbers.astype(np.int64) if whole else numbers
         elif isinstance(column, Readings):
             columns[name] = settle(column, date_order, {"dmy", "mdy"} & shown, custom_for_dates)
     return pd.DataFrame(columns).reset_index(drop=True)
 
-# %% ../nbs/library/tables.ipynb #5b87415b
+# %% ../nbs/library/tables.ipynb #41ceb7a4
 def _read_column(
     values: pd.Series, known: Column | None, as_text: bool, blanks: Collection[str]
 ) -> pd.Series | Readings:
@@ -190,7 +193,7 @@ def _read_column(
         values = values.astype(object).map(level_text, na_action="ignore")
     cells = to_cells(values, blanks, keep=known.levels if known else ())
     if as_text:
-        return _as_text(cells)
+        return _as_text(cells, cells.texts)
     return _guess(cells) if known is None else _as_known(cells, known)
 
 

@@ -114,7 +114,7 @@ def _deep_enough(table: dict[str, np.ndarray], deepest: int) -> bool:
     best = table["max_depth"][table["mean_test_score"].argmax()]
     return bool(depths[-1] >= 6 and (best < depths[-2:].min() or deepest < depths[-1]))
 
-# %% ../nbs/library/tuning.ipynb #5fe1eb11
+# %% ../nbs/library/tuning.ipynb #34271439
 class TAOClassifierCV(HardTreeClassifier):
     """A hard oblique tree whose penalty, and depth if none is given, are chosen by cross-validation.
 
@@ -183,7 +183,10 @@ class TAOClassifierCV(HardTreeClassifier):
 
     def _checked_rows(self, X: Any, y: Any, sample_weight: Any) -> _Rows:
         X = _as_array(X) if (frame := _as_frame(X)) is None else frame
-        fit_encoding(X)  # for its errors, and to name the ignored columns once
+        columns = fit_encoding(X).columns  # its errors and warnings are given once, here
+        if frame is not None:  # "1", "2", "3+" must not pass for numbers in a fold without "3+"
+            text = [name for name, column in zip(frame, columns, strict=True) if column.kind == "category"]
+            X = frame.astype(dict.fromkeys(text, "category"))
         labels = _checked_labels(y, len(X))
         classes, numbers = np.unique(labels, return_inverse=True)
         return _Rows(X, labels, _row_weights(sample_weight, self.class_weight, classes, numbers))

@@ -148,6 +148,8 @@ def test_awkward_but_ordinary_files(content, expected):
     ("content", "message"),
     [
         ("", "empty"),
+        ('{"a": 1, "b": 2}', "JSON"),
+        ("1,2,a\n5,9,b\n7,3,a\n", "--no-header"),
         ("a,b\n", "no rows"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 has 3 fields"),
         ('a,b\n1,"x\n2,y\n3,"z"\n', "Line 2 opens a quote"),
@@ -157,7 +159,7 @@ def test_awkward_but_ordinary_files(content, expected):
         (VARIANTS["parquet"][:-20], "Parquet"),
         ("," * 30_000 + "a\n", "limit of 20,000 columns"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_bad_file_is_refused_with_its_cause(content, message):
     with pytest.raises(ValueError, match=message):
@@ -180,6 +182,11 @@ def test_a_stray_word_among_numbers_is_reported():
 def test_a_file_without_names_may_have_a_stray_first_line():
     table = read("|1x3 Cross validator\n25, ?, <=50K.\n38, Private, >50K.\n", header=False, target=-1)
     assert table.attrs["target"] == "x2" and table["x0"].tolist() == [25, 38]
+
+
+def test_text_stays_text_for_the_encoding_in_any_part_of_the_rows():
+    table = read("rooms,zone\n1,5\n2,6\n3+,5\n", text=["zone"])
+    assert [column.kind for column in fit_encoding(table[:2]).columns] == ["category", "category"]
 
 
 def test_rows_without_a_label_are_counted():

@@ -66,6 +66,11 @@ def test_a_score_of_probabilities_skips_the_folds_that_lack_a_class():
         model.fit(X, np.append(y[:-1], "Emperor"))
 
 
+def test_a_category_stays_one_in_every_fold():
+    rooms = ["3+"] + ["1", "2"] * (len(X) // 2)
+    assert TAOClassifierCV(**QUICK).fit(X.assign(rooms=rooms), y).encoding_.columns[-1].levels == ("1", "2")
+
+
 def test_ignored_columns_are_named_once():
     with pytest.warns(IgnoredColumnsWarning) as caught:
         TAOClassifierCV(**QUICK).fit(X.assign(empty=np.nan), y)
