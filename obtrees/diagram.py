@@ -192,7 +192,7 @@ def _draw_card(ax: Axes, card: Card, x: float, top: float, zoom: float) -> None:
     if card.shares is not None:
         _draw_shares(ax, card.shares, x - width / 2 + _PADDING, top + height - _BAR - 4, width - 2 * _PADDING)
 
-# %% ../nbs/library/diagram.ipynb #4a72b977
+# %% ../nbs/library/diagram.ipynb #f7be3e58
 def _draw_edge(ax: Axes, edge: Edge, start: FloatArray, end: FloatArray, drop: float, zoom: float) -> None:
     """Go straight down past the cards on the parent's level, then curve across through the last `drop`."""
     (x0, y0), (x1, y1) = start, end
@@ -216,7 +216,7 @@ def draw(diagram: Diagram, ax: Axes | None = None) -> Axes:
     """Draw into `ax`, shrunk to fit if need be, or else into a new figure of just the right size."""
     if ax is None:
         inches = diagram.size / 72
-        ax = plt.figure(figsize=tuple(inches * min(1, 100 / inches.max()))).add_axes((0, 0, 1, 1))
+        ax = plt.figure(figsize=tuple(inches * min(1, 300 / inches.max()))).add_axes((0, 0, 1, 1))
     room = room_in(ax)
     zoom = min(*(room / diagram.size), 1.25)
     width, height = room / zoom

@@ -102,7 +102,11 @@ def _category_question(column: Column, weights: FloatArray, bias: float, limit: 
     goes_right = {level: margin >= 0 for level, margin in margins.items()}
     return _level_question(one_line(column.name), goes_right, other >= 0, limit)
 
-# %% ../nbs/library/rules.ipynb #06e09aa6
+# %% ../nbs/library/rules.ipynb #b4e35a6a
+def spread_of(scaling: Scaling) -> FloatArray:
+    return getattr(scaling, "spread", scaling.scale)
+
+
 @dataclass(frozen=True)
 class RuleWriter:
     """Writes splits in the terms of one table, as phrases to be joined by spaces or line breaks."""
@@ -120,7 +124,7 @@ class RuleWriter:
             return ["always" if bias >= 0 else "never"]
         if len(used) == 1:
             return self._on_one_column(used.pop(), weights, bias)
-        leading = weights[np.argmax(np.abs(weights) * self.scaling.scale)]
+        leading = weights[np.argmax(np.abs(weights) * spread_of(self.scaling))]
         terms, constant = self._sum(weights / leading, bias / leading)
         relation = self.signs.at_least if leading > 0 else self.signs.at_most
         return [*terms, f"{relation} {number(-constant, self.signs)}"]
@@ -132,7 +136,7 @@ class RuleWriter:
         return [f"{self.signs.sigmoid}({phrases[0]}", *phrases[1:]]
 
     def _sum(self, weights: FloatArray, bias: float) -> tuple[list[str], float]:
-        influence = np.abs(weights) * self.scaling.scale
+        influence = np.abs(weights) * spread_of(self.scaling)
         order = np.argsort(-influence, kind="stable")[: np.count_nonzero(weights)]
         listed, shown = order[: self.max_terms], np.zeros_like(weights)
         shown[listed] = [rounded(weight, self.digits) for weight in weights[listed]]
