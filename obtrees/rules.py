@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/library/rules.ipynb #f878f2d4
+# %% ../nbs/library/rules.ipynb #b0e6f3ea
 import math
 import unicodedata
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import FloatArray
+from .arrays import FloatArray, IndexArray
 from .columns import Column
 from .encoding import Encoding
 from .scaling import Scaling
@@ -102,7 +102,7 @@ def _category_question(column: Column, weights: FloatArray, bias: float, limit: 
     goes_right = {level: margin >= 0 for level, margin in margins.items()}
     return _level_question(one_line(column.name), goes_right, other >= 0, limit)
 
-# %% ../nbs/library/rules.ipynb #b4e35a6a
+# %% ../nbs/library/rules.ipynb #d18c0d03
 def spread_of(scaling: Scaling) -> FloatArray:
     return getattr(scaling, "spread", scaling.scale)
 
@@ -124,7 +124,7 @@ class RuleWriter:
             return ["always" if bias >= 0 else "never"]
         if len(used) == 1:
             return self._on_one_column(used.pop(), weights, bias)
-        leading = weights[np.argmax(np.abs(weights) * spread_of(self.scaling))]
+        leading = weights[self._by_influence(weights)[0]]
         terms, constant = self._sum(weights / leading, bias / leading)
         relation = self.signs.at_least if leading > 0 else self.signs.at_most
         return [*terms, f"{relation} {number(-constant, self.signs)}"]
@@ -135,9 +135,12 @@ class RuleWriter:
         phrases = [*terms, self._signed(constant, first=not terms) + ")"]
         return [f"{self.signs.sigmoid}({phrases[0]}", *phrases[1:]]
 
+    def _by_influence(self, weights: FloatArray) -> IndexArray:
+        used = np.flatnonzero(weights)
+        return used[np.argsort(-np.abs(weights * spread_of(self.scaling))[used], kind="stable")]
+
     def _sum(self, weights: FloatArray, bias: float) -> tuple[list[str], float]:
-        influence = np.abs(weights) * spread_of(self.scaling)
-        order = np.argsort(-influence, kind="stable")[: np.count_nonzero(weights)]
+        order = self._by_influence(weights)
         listed, shown = order[: self.max_terms], np.zeros_like(weights)
         shown[listed] = [rounded(weight, self.digits) for weight in weights[listed]]
         terms = [
@@ -148,7 +151,7 @@ class RuleWriter:
                 f"{'+ ' if terms else ''}{hidden}{' more' if terms else ''} term{'s' * (hidden > 1)}"
             )
         constant = bias + (weights - shown) @ self.scaling.center
-        return terms, rounded(constant, self.digits, influence.max())
+        return terms, rounded(constant, self.digits, np.abs(weights * spread_of(self.scaling)).max())
 
     def _signed(self, value: float, first: bool) -> str:
         sign = self.signs.minus if value < 0 else "+"
