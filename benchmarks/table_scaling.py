@@ -1,7 +1,8 @@
 """Time and memory of the commands on a messy CSV file, at two sizes a factor of ten apart.
 
-Each measurement runs in a process of its own, after a warm-up on a tiny file, so that imports and compilation are
-not counted. Memory is the rise in the process's peak resident size. Needs Linux or macOS.
+Each measurement runs in a process of its own, after a warm-up on a tiny file, so that imports and
+compilation are not counted. Memory is the rise in the process's peak resident size.
+Needs Linux or macOS.
 
     python benchmarks/table_scaling.py [--rows 20000]
 """

@@ -56,7 +56,7 @@ class Cells:
         row = self.rows(marked)[0]
         return f"{self.texts.iloc[self.codes[row]][:40]!r} on line {self.lines[row]}"
 
-# %% ../nbs/library/cells.ipynb #64fa5d15
+# %% ../nbs/library/cells.ipynb #18e6cc59
 def to_cells(column: pd.Series, blanks: Collection[str] = (), keep: Collection[str] = ()) -> Cells:
     """Tidy a column of text. `blanks` are further marks for a blank; `keep` are never one."""
     codes, distinct = pd.factorize(column.astype("string[pyarrow]").str.strip())
@@ -65,7 +65,7 @@ def to_cells(column: pd.Series, blanks: Collection[str] = (), keep: Collection[s
         merged, distinct = pd.factorize(texts.map(tidy).astype("string[pyarrow]"))
         codes, texts = np.append(merged, -1)[codes], pd.Series(distinct)
     return Cells(str(column.name), texts, codes, column.index).without(
-        pc.is_in(pa.array(texts), pa.array(sorted({*_MARKS, *blanks} - {*keep})))
+        pc.is_in(pa.array(texts), pa.array(sorted({*_MARKS, *blanks} - {*keep}), pa.string()))
     )
 
 # %% ../nbs/library/cells.ipynb #d8726893
@@ -90,7 +90,7 @@ def usual_spellings(cells: Cells) -> pd.Series:
         )
     return pd.Series(texts, dtype=object)
 
-# %% ../nbs/library/cells.ipynb #6043884c
+# %% ../nbs/library/cells.ipynb #3fc13e17
 class Readings(NamedTuple):
     """The values of a column's texts under each of two conventions."""
 
@@ -113,7 +113,7 @@ class Readings(NamedTuple):
 
     def is_convincing(self) -> bool:
         """Tell whether all texts fit, or nine rows in ten of a column too varied to be a category."""
-        misfits, given = min(map(self.misfits, self.values)), np.count_nonzero(self.cells.codes >= 0)
+        misfits, given = min(map(self.misfits, self.values)), int(np.sum(self.cells.codes >= 0))
         return given > 0 and (not misfits or (misfits <= given / 10 and len(self.cells.texts) > 12))
 
 # %% ../nbs/library/cells.ipynb #59930843

@@ -128,6 +128,7 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(content, flag, option,
     ("content", "expected"),
     [
         ("x\n1\n2\n", {"x": [1, 2]}),
+        ("x\n+5\n1.\n.5\n-Infinity\n1E+2\n", {"x": [5, 1, 0.5, -np.inf, 100]}),
         ("full name\nAda King\nBo Li\n", {"full name": ["Ada King", "Bo Li"]}),
         ("a  b\n 1  2.5\n30  4\n", {"a": [1, 30], "b": [2.5, 4]}),
         (",a\n0,5\n1,6\n", {"Unnamed: 0": [0, 1], "a": [5, 6]}),

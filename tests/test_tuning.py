@@ -30,7 +30,9 @@ def test_the_depth_follows_the_data():
 
 def test_one_standard_error_takes_the_smallest_tree_in_reach():
     X, _, y, _ = load_dataset("moons")
-    model = TAOClassifierCV(max_depth=6, cv=3, one_standard_error=True, random_state=0).fit(X, y)
+    model = TAOClassifierCV(
+        max_depth=6, alphas=[0.03, 1, 1000], cv=3, one_standard_error=True, random_state=0
+    ).fit(X, y)
     table = pd.DataFrame(model.cv_results_)
     best = table.loc[table["mean_test_score"].idxmax()]
     in_reach = table[table["mean_test_score"] >= best["mean_test_score"] - best["standard_error"]]
