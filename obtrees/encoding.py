@@ -90,7 +90,7 @@ def _as_array(X: Any) -> FloatArray:
 def _is_finite(X: FloatArray) -> bool:
     return math.isfinite(X.min()) and math.isfinite(X.max())
 
-# %% ../nbs/library/encoding.ipynb #0f5a7edb
+# %% ../nbs/library/encoding.ipynb #e13731e0
 def _as_frame(X: Any) -> pd.DataFrame | None:
     """Return `X` as a pandas table if it is any kind of table, and None if it is an array."""
     if not isinstance(X, pd.DataFrame):
@@ -110,7 +110,7 @@ def _positions(frame: pd.DataFrame, wanted: list[str]) -> list[int]:
     names = [str(name) for name in frame.columns.tolist()]
     counts = Counter(names)
     if missing := [name for name in wanted if not counts[name]]:
-        raise ValueError(f"X is missing columns that the model was fitted on: {_listed(missing)}.")
+        raise ValueError(f"The table is missing columns that the model was fitted on: {_listed(missing)}.")
     if repeated := [name for name in dict.fromkeys(wanted) if counts[name] > 1]:
         raise ValueError(f"Column names must be unique, but these are repeated: {_listed(repeated)}.")
     position = {name: i for i, name in enumerate(names)}
