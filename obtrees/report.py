@@ -22,7 +22,7 @@ from .study.design import Study, wide
 from .study.plots import draw_panels, finish, plot_lines
 from .study.topics import TOPICS, headline, own_table, verdicts
 
-# %% ../nbs/library/report.ipynb #ffdc1413
+# %% ../nbs/library/report.ipynb #1aa2f3d3
 def _block(caption: str, make: Callable[[], Figure | pd.DataFrame]) -> dict[str, Any]:
     try:
         made = make()
@@ -33,8 +33,8 @@ def _block(caption: str, make: Callable[[], Figure | pd.DataFrame]) -> dict[str,
     except Exception as error:
         return {"caption": caption, "problem": f"{type(error).__name__}: {error}"}
     names = [name if isinstance(name, tuple) else (name,) for name in made.index]
-    cells = made.astype(object).where(made.notna(), "").itertuples(index=False)
-    rows = [(name, [_cell(value) for value in row]) for name, row in zip(names, cells, strict=True)]
+    cells = zip(*(map(_cell, _texts(column)) for _, column in made.items()), strict=True)
+    rows = list(zip(names, cells, strict=False))
     return {
         "caption": caption,
         "columns": [*(name or "" for name in made.index.names), *made.columns],
@@ -42,8 +42,16 @@ def _block(caption: str, make: Callable[[], Figure | pd.DataFrame]) -> dict[str,
     }
 
 
-def _cell(value: Any) -> dict[str, str]:
-    text = f"{value:,.6g}" if isinstance(value, float) else str(value)
+def _texts(column: pd.Series) -> list[str]:
+    """Write a column's numbers with the same decimals, and its blanks as nothing."""
+    if not pd.api.types.is_numeric_dtype(column):
+        return column.fillna("").astype(str).tolist()
+    known = column.dropna()
+    digits = next((n for n in range(4) if known.round(n).equals(known)), 4)
+    return ["" if pd.isna(value) else f"{value:,.{digits}f}" for value in column]
+
+
+def _cell(text: str) -> dict[str, str]:
     moods = {"supported": "yes", "holds": "yes", "not supported": "no", "fails": "no"}
     moods |= {"mixed": "partly", "too close": "partly"}
     return {"text": text, "mood": moods.get(text.rpartition(": ")[2], "")}
@@ -73,7 +81,7 @@ def _own_section(name: str, results: pd.DataFrame) -> dict[str, Any]:
     blocks.append(_block("Means over the seeds.", lambda: own_table(own, name).round(4)))
     return {"title": name, "blocks": blocks}
 
-# %% ../nbs/library/report.ipynb #fdbc6c08
+# %% ../nbs/library/report.ipynb #0ab9f7dd
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -90,7 +98,8 @@ _PAGE = """<!doctype html>
   table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: .95rem }
   th, td { padding: .25rem .7rem; border-bottom: 1px solid #e4e4e4; text-align: right }
   tbody th, .facts td { text-align: left; font-weight: normal; vertical-align: top }
-  .facts th { white-space: nowrap; color: #555 }
+  tbody th { white-space: nowrap }
+  .facts th { color: #555 }
   .yes { background: #dff2ea } .no, .problem { background: #fbe3e0 } .partly { background: #fcf3d4 }
   .problem { padding: .5rem .8rem }
 </style>

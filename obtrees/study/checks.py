@@ -57,18 +57,20 @@ def verdict(checks: Sequence[Check]) -> str:
         return "supported"
     return "not supported" if "fails" in outcomes and "holds" not in outcomes else "mixed"
 
-# %% ../../nbs/library/study_checks.ipynb #f7ce2eab
-def _rounded(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 4) + 0:.3g}"
+# %% ../../nbs/library/study_checks.ipynb #10bd2b4b
+def _measured(mean: float, margin: float) -> str:
+    if np.isnan(mean):
+        return ""
+    digits = 1 if abs(mean) >= 10 else 2
+    return f"{mean:z.{digits}f}" + (f" ± {margin:.{digits}f}" if margin else "")
 
 
 def check_table(checks: Sequence[Check]) -> pd.DataFrame:
     """Lay out checks for reading."""
     rows = {}
     for check in checks:
-        (mean, margin), side = check.interval, "above" if check.above else "below"
-        measured = "" if np.isnan(mean) else _rounded(mean) + (f" ± {_rounded(margin)}" if margin else "")
-        rows[check.quantity] = measured, f"{side} {check.bar:g}", check.outcome
+        claimed = f"{'above' if check.above else 'below'} {check.bar:g}"
+        rows[check.quantity] = _measured(*check.interval), claimed, check.outcome
     return pd.DataFrame.from_dict(rows, orient="index", columns=["measured", "claimed", "outcome"])
 
 # %% ../../nbs/library/study_checks.ipynb #f831dbc6

@@ -176,7 +176,7 @@ def _fit(data: Data, estimator: Any) -> Outcome:
     is_ours = type(model) in (SoftTreeClassifier, TAOClassifier)
     return Outcome([describe_model(model, data)], model if is_ours else None)
 
-# %% ../../nbs/library/study_design.ipynb #0e6f2d2b
+# %% ../../nbs/library/study_design.ipynb #390f0aae
 LABELS = ["topic", "experiment", "model", "depth", "seed", "setting", "level"]
 
 
@@ -189,8 +189,8 @@ def tidy(records: Sequence[Record]) -> pd.DataFrame:
         if metric not in LABELS
     ]
     types = {"depth": "Int64", "seed": "Int64", "level": float, "value": float}
-    table = pd.DataFrame(rows, columns=[*LABELS, "metric", "value"]).astype(types)
-    return table.assign(setting=table["setting"].fillna(""))
+    table = pd.DataFrame(rows, columns=[*LABELS, "metric", "value"]).fillna({"setting": ""})
+    return table.astype(dict.fromkeys(table.columns, str) | types)
 
 
 def wide(results: pd.DataFrame, experiment: str) -> pd.DataFrame:
@@ -203,7 +203,7 @@ def wide(results: pd.DataFrame, experiment: str) -> pd.DataFrame:
     order = {name: i for i, name in enumerate(rows["model"].unique())}
     return table.sort_values("model", key=lambda names: names.map(order), kind="stable", ignore_index=True)
 
-# %% ../../nbs/library/study_design.ipynb #8e838d44
+# %% ../../nbs/library/study_design.ipynb #fdc97b27
 class Tuned(NamedTuple):
     """A winning trial: its model, depth and seed, the job that fitted it, and what that job measured."""
 
@@ -249,18 +249,20 @@ class Study:
                 jobs.append(Job(_fit, arguments, labels | {"setting": "trial", "level": trial}))
         return jobs
 
+    def finished(self, fits: Sequence[Job]) -> dict[Job, Record]:
+        """Run the jobs that fit models, and return what was measured by those that succeeded."""
+        found = zip(fits, self.runner.run(fits, self.data, self.data.key, "fitting"), strict=True)
+        return {
+            job: {k: v for k, v in records[0].items() if k not in LABELS} for job, records in found if records
+        }
+
     def tuned(self, names: Sequence[str], depths: Sequence[int] | None = None) -> list[Tuned]:
         """Return the best trial of each contender, depth and seed; the first of equals."""
-        jobs = self.trials(names, depths)
-        best: dict[tuple, list[Tuned]] = {}
-        for job, records in zip(
-            jobs, self.runner.run(jobs, self.data, self.data.key, "fitting"), strict=True
-        ):
+        tried: dict[tuple, list[Tuned]] = {}
+        for job, record in self.finished(self.trials(names, depths)).items():
             labels = {name: job.labels[name] for name in ("model", "depth", "seed")}
-            for record in records:
-                measured = {name: value for name, value in record.items() if name not in LABELS}
-                best.setdefault(tuple(labels.values()), []).append(Tuned(labels, job, measured))
-        return [max(tried, key=lambda t: t.record["validation_accuracy"]) for tried in best.values() if tried]
+            tried.setdefault(tuple(labels.values()), []).append(Tuned(labels, job, record))
+        return [max(some, key=lambda t: t.record["validation_accuracy"]) for some in tried.values()]
 
     def model(self, name: str, depth: int) -> Any:
         """Return the tuned oblique tree of the first seed."""

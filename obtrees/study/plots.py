@@ -19,7 +19,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from .. import style
 from .design import CART_TREE, PUBLISHED, SOFT_TREE, TAO
 
-# %% ../../nbs/library/study_plots.ipynb #691ef06c
+# %% ../../nbs/library/study_plots.ipynb #758dc93f
 _LOOKS: dict[str, tuple[str, str, Any]] = {
     SOFT_TREE: (style.SOFT, "o", "-"),
     TAO: (style.HARD, "s", "-"),
@@ -30,6 +30,7 @@ _LOOKS: dict[str, tuple[str, str, Any]] = {
     "path": ("#8C3D00", "*", ":"),
     "weight": ("#E69F00", "x", "--"),
     "leaf_probability": ("#8C3D00", "+", "--"),
+    "SGD": ("#009E73", "d", "-."),
     "weight decay 0.1": ("#E69F00", "v", "--"),
     "weight decay 1": ("#8C3D00", "x", "--"),
     "sharpest gate": ("#E69F00", "*", ":"),
@@ -45,7 +46,7 @@ def looks(names: Sequence[str]) -> dict[str, dict[str, Any]]:
     parts = ("color", "marker", "linestyle")
     return {name: dict(zip(parts, known[name], strict=True), markersize=4.5, label=name) for name in names}
 
-# %% ../../nbs/library/study_plots.ipynb #d3c18dbb
+# %% ../../nbs/library/study_plots.ipynb #bcdeab40
 def new_axes(ax: Axes | None) -> Axes:
     return ax or plt.subplots(figsize=(4.6, 3.6), layout="constrained")[1]
 
@@ -58,7 +59,9 @@ def finish(ax: Axes, xlabel: str, ylabel: str, log: str = "", title: str = "") -
         if name in log and values[1] > 0:
             ax.set(**{f"{name}scale": "log"})
             decades = np.ptp(np.log10(axis.get_view_interval()))
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 1.8 else (1,), numticks=7))
+            axis.set_major_locator(
+                LogLocator(subs=(1, 2, 5) if decades < (1.7 if name == "x" else 2.4) else (1,), numticks=9)
+            )
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
             axis.set_minor_formatter(NullFormatter())
         elif name == "x" and xlabel.startswith("depth"):
@@ -76,7 +79,8 @@ def draw_panels(panels: Sequence[Callable[..., Any]], results: Any, figure: Figu
     n_columns = 2 if len(panels) == 4 else min(len(panels), 3)
     n_rows = -(-len(panels) // n_columns)
     figure = figure or plt.figure(dpi=80)
-    figure.set(size_inches=(max(3.7 * n_columns, 8.6), 3.1 * n_rows + 0.4), layout_engine="constrained")
+    figure.set_size_inches(max(3.7 * n_columns, 9.6), 3.2 * n_rows + 0.4)
+    figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.08)
     axes = [figure.add_subplot(n_rows, n_columns, i + 1) for i in range(len(panels))]
     legend: dict[str, Any] = {}
     for panel, ax in zip(panels, axes, strict=True):

@@ -5,8 +5,11 @@
 # %% auto #0
 __all__ = ['Job', 'Failure', 'Runner']
 
-# %% ../../nbs/library/study_runner.ipynb #7dc51ef2
+# %% ../../nbs/library/study_runner.ipynb #6cfa627f
 import json
+import os
+import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -62,7 +65,17 @@ def _attempt(
     except Exception as error:
         return number, f"{type(error).__name__}: {error}"
 
-# %% ../../nbs/library/study_runner.ipynb #96ac995c
+# %% ../../nbs/library/study_runner.ipynb #32bc2eb2
+def _end_with_parent(parent: int) -> None:
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":  # elsewhere an orphan keeps its parent's number
+        threading.Thread(target=watch, daemon=True).start()
+
+# %% ../../nbs/library/study_runner.ipynb #df7415ea
 def _connect(scheduler: str) -> Any:
     try:
         from distributed import Client
@@ -82,6 +95,9 @@ def _dask_backend(client: Any) -> Any:
     from joblib._dask import DaskDistributedBackend
 
     class Backend(DaskDistributedBackend):
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            return max(super().effective_n_jobs(n_jobs), 2)  # with one, joblib would not use the cluster
+
         def submit(self, func: Any, callback: Any = None) -> Any:
             future = super().submit(func, callback)
             future.add_done_callback(
@@ -91,7 +107,7 @@ def _dask_backend(client: Any) -> Any:
 
     return Backend(client=client, wait_for_workers_timeout=60)
 
-# %% ../../nbs/library/study_runner.ipynb #ecb8b4b7
+# %% ../../nbs/library/study_runner.ipynb #b22ce6d2
 class Runner:
     """Runs jobs through joblib, on `n_jobs` local processes or on the Dask cluster at `scheduler`."""
 
@@ -126,11 +142,18 @@ class Runner:
             with bar, threadpool_limits(1):
                 for timed in (False, True):
                     batch = [job for job in missing.values() if job.timed == timed]
+                    for job in [job for job in batch if self._lacks_a_model(job, data_key)]:
+                        self._keep(job, self.key(job, data_key), "It needs the model of a job that failed.")
+                        batch.remove(job)
                     for job, result in self._results(batch, data, data_key, here=timed):
                         self._keep(job, self.key(job, data_key), result)
                         bar.update()
         found = [self.store.records(self.key(job, data_key)) or [] for job in jobs]
         return [[job.labels | r for r in records] for job, records in zip(jobs, found, strict=True)]
+
+    def _lacks_a_model(self, job: Job, data_key: str) -> bool:
+        needed = [value for value in job.arguments.values() if isinstance(value, Job)]
+        return any(self.key(other, data_key) in self.failures for other in needed)
 
     def _keep(self, job: Job, key: str, result: Outcome | str) -> None:
         self.n_run += 1
@@ -170,8 +193,9 @@ class Runner:
     @contextmanager
     def _pool(self, data: Any, here: bool) -> Iterator[tuple[Callable[[], joblib.Parallel], Any]]:
         """Yield a maker of `Parallel` objects, and the data in the form that their workers take."""
-        options = {"return_as": "generator_unordered", "batch_size": 1}
+        options: dict[str, Any] = {"return_as": "generator_unordered", "batch_size": 1}
         if here or self.scheduler is None:
+            options |= {"initializer": _end_with_parent, "initargs": (os.getpid(),)}
             yield partial(joblib.Parallel, 1 if here else self.n_jobs, backend="loky", **options), data
             return
         with _connect(self.scheduler) as client, warnings.catch_warnings():

@@ -108,21 +108,28 @@ def _waste_and_rays(data: Data, model: Any, with_rays: bool) -> list[Record]:
         records += [labels | {"level": t, "loss_change": c} for t, c in zip(scales, changes, strict=True)]
     return records
 
-# %% ../../nbs/study/5_singularities.ipynb #d1d4e14c
+# %% ../../nbs/study/5_singularities.ipynb #634a78bd
+_VARIANTS: dict[str, dict[str, Any]] = {
+    SOFT_TREE: {},
+    "SGD": {"optimizer": "sgd"},
+    "weight decay 0.1": {"weight_decay": 0.1},
+    "weight decay 1": {"weight_decay": 1.0},
+}
+
+
 def measure_singularities(study: Study) -> pd.DataFrame:
     """Track training ("training"), and measure "waste" by depth, two "rays" and the "remedies"."""
     settings, jobs = study.settings, []
-    study.tuned([SOFT_TREE], sorted({*settings.depths, settings.probe_depth}))
-    for fit in study.trials([SOFT_TREE], sorted({*settings.depths, settings.probe_depth})):
-        if fit.labels["level"] != 0:  # the first trial has no penalty
-            continue
+    trials = study.trials([SOFT_TREE], sorted({*settings.depths, settings.probe_depth}))
+    unpenalised = [job for job in trials if job.labels["level"] == 0]
+    for fit in study.finished(unpenalised):
         labels = {name: fit.labels[name] for name in ("model", "depth", "seed")}
         if labels["depth"] in settings.depths:
             with_rays = labels["depth"] == settings.depths[-1]
             jobs.append(Job(_waste_and_rays, {"model": fit, "with_rays": with_rays}, labels))
         if labels["depth"] == settings.probe_depth:
-            for name, decay in {SOFT_TREE: 0.0, "weight decay 0.1": 0.1, "weight decay 1": 1.0}.items():
-                estimator = clone(fit.arguments["estimator"]).set_params(weight_decay=decay)
+            for name, change in _VARIANTS.items():
+                estimator = clone(fit.arguments["estimator"]).set_params(**change)
                 jobs.append(Job(_watch, {"estimator": estimator}, labels | {"model": name}))
             jobs.append(
                 Job(
@@ -178,17 +185,21 @@ _SHOWN = [("training", metric) for metric in ("weight_norm", "saturated_gates", 
 _SHOWN += [("rays", "loss_change"), ("waste", "saturated_gates"), ("waste", "wasted_parameters")]
 _PANELS = [partial(plot_singularities, experiment=experiment, metric=metric) for experiment, metric in _SHOWN]
 
-# %% ../../nbs/study/5_singularities.ipynb #bb7cfc0d
+# %% ../../nbs/study/5_singularities.ipynb #5b33ea7d
 def singularity_checks(results: pd.DataFrame, hard: str) -> list[Check]:
     """Check the saturation and waste of the deepest soft trees, and the waste that the remedies leave."""
     table, remedies = wide(results, "waste"), wide(results, "remedies")
     deepest = table[table["depth"] == table["depth"].max()]
     scores = remedies.groupby("model")["test_accuracy"].mean()
-    harmless = remedies[remedies["model"].map(scores > scores[SOFT_TREE] - 0.01)]
+    harmless = remedies[
+        remedies["model"].map(scores > scores[SOFT_TREE] - 0.01) & (remedies["model"] != "SGD")
+    ]
+    with_sgd = remedies[remedies["model"] == "SGD"]
     left = harmless.groupby("seed")["wasted_parameters"].min()
     return [
         Check("saturated gates (%)", 100 * deepest["saturated_gates"], 10),
         Check("parameters in starved subtrees (%)", 100 * deepest["wasted_parameters"], 5),
+        Check("the same with SGD (%)", 100 * with_sgd["wasted_parameters"], 5),
         Check("the same after the best remedy (%)", 100 * left, 5),
     ]
 

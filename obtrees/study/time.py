@@ -60,26 +60,27 @@ def random_labels(depth: int) -> Data:
     X, y = rng.standard_normal((n_rows, 8), dtype=np.float32), rng.integers(4, size=n_rows)
     return Data(X, y, X[:2000], y[:2000], X[:2000], y[:2000])
 
-# %% ../../nbs/study/3_time.ipynb #23fa7e6f
+# %% ../../nbs/study/3_time.ipynb #c748c373
 def _inference(tree: Tree, X: FloatArray) -> Record:
-    batch = X[: max(2**22 // tree.n_leaves, 256)] if tree.soft else X
-
     def predict() -> IndexArray:
-        return soft_logits(tree, batch).argmax(axis=1) if tree.soft else tree.labels[apply_tree(tree, batch)]
+        return soft_logits(tree, X).argmax(axis=1) if tree.soft else tree.labels[apply_tree(tree, X)]
 
+    predict()  # loads the kernels, which is no part of the memory
     return {
+        "inference_megabytes": _megabytes(tree) + peak_megabytes(predict),
+        "inference_microseconds": 1e6 * best_seconds(predict, is_warm=True) / len(X),
         "depth_reached": tree.depth,
         "leaves": tree.n_leaves,
-        "inference_microseconds": 1e6 * best_seconds(predict) / len(batch),
-        "inference_megabytes": _megabytes(tree) + peak_megabytes(predict),
     }
 
 
 def _megabytes(tree: Tree) -> float:
     return sum(part.nbytes for part in (tree.left, tree.right, tree.weights, tree.bias, tree.values)) / 1e6
 
-# %% ../../nbs/study/3_time.ipynb #7d328c03
-def _time_sweeps(X: FloatArray, y: IndexArray, depths: Sequence[int], rng: Any) -> Iterator[Record]:
+# %% ../../nbs/study/3_time.ipynb #94daea91
+def _time_sweeps(
+    X: FloatArray, y: IndexArray, depths: Sequence[int], rng: Any
+) -> Iterator[tuple[Tree, Record]]:
     problem = tao.Problem(X, y, np.ones(len(y)), y.max() + 1, 0.01)
     deepest = random_start(problem, max(depths), rng)
     tao.sweep(problem, cut(deepest, make_leaf=deepest.depths >= 2))  # loads the kernels
@@ -87,10 +88,10 @@ def _time_sweeps(X: FloatArray, y: IndexArray, depths: Sequence[int], rng: Any) 
         tree = cut(deepest, make_leaf=deepest.depths >= depth)
         sweep = partial(tao.sweep, problem, tree)
         record = {"depth": depth, "training_megabytes": _megabytes(tree) + peak_megabytes(sweep)}
-        yield record | {"pass_seconds": best_seconds(sweep, is_warm=True)} | _inference(tree, X)
+        yield tree, record | {"pass_seconds": best_seconds(sweep, is_warm=True)}
 
 
-def _time_epoch(X: FloatArray, y: IndexArray, depth: int, rng: Any) -> Record:
+def _time_epoch(X: FloatArray, y: IndexArray, depth: int, rng: Any) -> tuple[Tree, Record]:
     tree = random_soft_tree(depth, X.shape[1], y.max() + 1, rng)
     new_trainer = partial(Trainer, tree, X, y, np.ones(len(y)), TrainingSettings(), rng)
     trainer = new_trainer()
@@ -99,16 +100,17 @@ def _time_epoch(X: FloatArray, y: IndexArray, depth: int, rng: Any) -> Record:
         best_seconds(lambda: [trainer.step(rows) for rows in batches]) * trainer.n_batches / len(batches)
     )
     memory = _megabytes(tree) + peak_megabytes(lambda: new_trainer().step(batches[0]))
-    return {"depth": depth, "training_megabytes": memory, "pass_seconds": seconds} | _inference(tree, X)
+    return tree, {"depth": depth, "training_megabytes": memory, "pass_seconds": seconds}
 
-# %% ../../nbs/study/3_time.ipynb #a0277991
-def _time_passes(data: Data, soft: bool, depths: Sequence[int], seed: int, n_rows: int) -> list[Record]:
+# %% ../../nbs/study/3_time.ipynb #03eb161f
+def _time_passes(
+    data: Data, soft: bool, depths: Sequence[int], seed: int, n_rows: int, n_predicted: int
+) -> list[Record]:
     rng = np.random.default_rng(seed)
     rows = rng.permutation(len(data.y_train))[:n_rows]
     X, y = fit_scaling(data.X_train).transform(data.X_train[rows]), data.y_train[rows]
-    return (
-        [_time_epoch(X, y, depth, rng) for depth in depths] if soft else list(_time_sweeps(X, y, depths, rng))
-    )
+    timed = (_time_epoch(X, y, depth, rng) for depth in depths) if soft else _time_sweeps(X, y, depths, rng)
+    return [record | _inference(tree, X[:n_predicted]) for tree, record in timed]
 
 # %% ../../nbs/study/3_time.ipynb #70f0fce9
 def _time_fit(data: Data, estimator: Any) -> list[Record]:
@@ -128,7 +130,7 @@ def _time_fit(data: Data, estimator: Any) -> list[Record]:
         record["pass_seconds"] = best_seconds(lambda: tao.sweep(problem, tree))
     return [record]
 
-# %% ../../nbs/study/3_time.ipynb #73649fbf
+# %% ../../nbs/study/3_time.ipynb #bb078a19
 def measure_time(study: Study) -> pd.DataFrame:
     """Time passes against depth on noise ("growth"), and on the data against rows ("rows") and whole fits ("fit")."""
     settings, noise = study.settings, random_labels(study.settings.hard_timed[-1])
@@ -137,6 +139,7 @@ def measure_time(study: Study) -> pd.DataFrame:
     def passes(name: str, depths: Sequence[int], seed: int, n_rows: int, experiment: str) -> Job:
         labels = {"experiment": experiment, "model": name, "seed": seed, "setting": "rows", "level": n_rows}
         arguments = {"soft": name == SOFT_TREE, "depths": depths, "seed": seed, "n_rows": n_rows}
+        arguments["n_predicted"] = 8192 if experiment == "growth" else n_rows
         return Job(_time_passes, arguments, labels, timed=True)
 
     timed = {SOFT_TREE: settings.soft_timed, PUBLISHED: settings.hard_timed}
@@ -187,7 +190,7 @@ _SHOWN = [(experiment, metric) for experiment in ("growth", "rows") for metric i
 _SHOWN += [("growth", "inference_megabytes"), ("fit", "pass_seconds"), ("fit", "fit_seconds")]
 _PANELS = [partial(plot_time, experiment=experiment, metric=metric) for experiment, metric in _SHOWN]
 
-# %% ../../nbs/study/3_time.ipynb #7fc834f8
+# %% ../../nbs/study/3_time.ipynb #ce60c03b
 _TIMED = {
     "soft epoch": (SOFT_TREE, "pass_seconds", "exponential"),
     "soft inference": (SOFT_TREE, "inference_microseconds", "exponential"),
@@ -208,12 +211,12 @@ def growth_table(results: pd.DataFrame) -> pd.DataFrame:
     for name, (model, metric, _) in _TIMED.items():
         errors, run = _errors_by_seed(results, model, metric).mean(), against_rows.get_group(model)
         total = run[metric] * (1 if metric == "pass_seconds" else run["level"])
-        rows[name] = {f"{law} fit, error (%)": round(errors[law], 1) for law in LAWS}
+        rows[name] = {f"{law} (% error)": round(errors[law], 1) for law in LAWS}
         rows[name]["best law in depth"] = errors.idxmin() if errors.notna().any() else ""
         rows[name]["exponent in rows"] = round(np.polyfit(np.log(run["level"]), np.log(total), 1)[0], 2)
     return pd.DataFrame.from_dict(rows, orient="index")
 
-# %% ../../nbs/study/3_time.ipynb #02f426dc
+# %% ../../nbs/study/3_time.ipynb #d08fd7ef
 def time_checks(results: pd.DataFrame, hard: str) -> list[Check]:
     """Check the four claimed laws, and the ratio of whole fit times at the soft trees' top depth."""
     checks = []
@@ -235,5 +238,10 @@ TIME = Topic(
     time_checks,
     reading="Growth in depth is timed on eight columns of random labels, which keep a hard tree growing; both TAO "
     "series use the sweep timed there. Exponential growth is a straight line on these axes.",
-    tables=[("Which law fits the times.", growth_table)],
+    tables=[
+        (
+            "The error of each law against depth, and the power of the rows that the time follows.",
+            growth_table,
+        )
+    ],
 )

@@ -1,0 +1,51 @@
+"""Jobs and small studies for the tests, in a module that worker processes can import."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from obtrees import compare, load_dataset
+from obtrees.study.design import Settings
+
+TINY = Settings(
+    depths=(1, 2),
+    deeper=(),
+    seeds=(0, 1),
+    timed_seeds=1,
+    trials=2,
+    probe_depth=2,
+    alphas=(0.1, 30),
+    soft_timed=(2, 3, 4),
+    hard_timed=(2, 3, 4),
+)
+
+
+def tiny_study(**options):
+    X, X_test, y, y_test = load_dataset("iris")
+    return compare(X, y, X_test=X_test, y_test=y_test, **{"settings": TINY, "progress": False} | options)
+
+
+def without_timings(results):
+    return results[~results["metric"].str.endswith(("seconds", "megabytes"))].reset_index(drop=True)
+
+
+def double(data, value):
+    if value == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    return [{"double": 2 * value}]
+
+
+def interval(data, number):
+    start = time.time()
+    time.sleep(0.05)
+    return [{"start": start, "end": time.time()}]
+
+
+def die_once(marker, model, data):
+    """Kill the first worker that calls this."""
+    try:
+        Path(marker).touch(exist_ok=False)
+    except FileExistsError:
+        return model.score(data.X_test, data.y_test)
+    os.kill(os.getpid(), signal.SIGKILL)

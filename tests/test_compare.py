@@ -1,0 +1,214 @@
+"""The whole study: its files, its fairness, and what it survives."""
+
+import csv
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from study_jobs import TINY, die_once, double, tiny_study, without_timings
+
+from obtrees import SoftTreeClassifier, TAOClassifier, compare
+from obtrees.study.data import hold_out, make_data
+from obtrees.study.design import Contender, Settings, wide
+from obtrees.study.runner import Job, Runner
+from obtrees.study.topics import verdicts
+
+TOPICS = ["accuracy", "specialization", "time", "hardening", "singularities", "sparsity"]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    return tiny_study(out=tmp_path_factory.mktemp("study"))
+
+
+def test_the_files_hold_every_topic_and_no_pickle(finished):
+    table, page = pd.read_csv(finished.out / "results.csv"), (finished.out / "report.html").read_text("utf-8")
+    assert table["topic"].unique().tolist() == TOPICS and np.isfinite(table["value"]).all()
+    assert not table.drop(columns="value").duplicated().any()
+    assert verdicts(table).equals(verdicts(finished.results))
+    assert not finished.failures and "could not be shown" not in page and "://" not in page
+    assert page.count("data:image/png") == 8 and finished.about["hardware"]["system"] in page
+    assert all(json.loads(file.read_bytes()) for file in (finished.out / "cache").iterdir())
+    assert finished.summary().isascii() and str(finished.out / "report.html") in finished.summary()
+
+
+def test_every_contender_gets_the_same_trials_and_is_chosen_on_validation_rows(finished):
+    trials = wide(finished.results, "trials").groupby(["model", "depth", "seed"])
+    tuned = wide(finished.results, "tuned").set_index(["model", "depth", "seed"]).sort_index()
+    assert set(trials.size()) == {TINY.trials}
+    assert tuned["validation_accuracy"].equals(trials["validation_accuracy"].max())
+    for topic in ("accuracy", "time", "hardening"):
+        assert {"TAO", "TAO (published)"} <= set(finished.results.query("topic == @topic")["model"])
+
+
+def test_a_finished_study_fits_and_times_nothing(finished, monkeypatch):
+    for kind in (SoftTreeClassifier, TAOClassifier):
+        monkeypatch.delattr(kind, "fit")
+    before = (finished.out / "results.csv").read_bytes()
+    again = tiny_study(out=finished.out)
+    assert again.n_jobs_run == 0 and (finished.out / "results.csv").read_bytes() == before
+
+
+def test_a_killed_study_resumes(finished, tmp_path):
+    script = "import sys, study_jobs; study_jobs.tiny_study(out=sys.argv[1], n_jobs=2)"
+    child = subprocess.Popen(
+        [sys.executable, "-c", script, tmp_path], cwd=Path(__file__).parent, stdout=subprocess.PIPE
+    )
+    while len(list(tmp_path.glob("cache/*.json"))) < 30 and child.poll() is None:
+        time.sleep(0.005)
+    child.kill()
+    child.communicate(timeout=60)  # the pipe closes once the workers have ended too
+    assert child.wait() == -signal.SIGKILL and not (tmp_path / "results.csv").exists()
+    kept = [file for file in tmp_path.glob("cache/*.json") if not file.name.endswith(".model.json")]
+
+    resumed = tiny_study(out=tmp_path)
+    assert resumed.n_jobs_run == finished.n_jobs_run - len(kept) < finished.n_jobs_run
+    pd.testing.assert_frame_equal(without_timings(resumed.results), without_timings(finished.results))
+
+
+def test_failures_are_reported_and_users_text_stays_text(finished, tmp_path):
+    def broken(model, data):
+        raise RuntimeError("<i>no luck</i>")
+
+    contenders = [
+        Contender("@linear $x$", LogisticRegression(max_iter=1000)),
+        Contender("bad", LogisticRegression(C=-1)),
+    ]
+    measures = {"broken": broken, "+<b>": lambda model, data: {"-$\\frac$": -1}}
+    found = tiny_study(out=tmp_path, name='=HYPERLINK("x")<script>', contenders=contenders, measures=measures)
+
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert (
+        "RuntimeError: &lt;i&gt;no luck" in page and "model bad" in page and "Failed jobs" in found.summary()
+    )
+    assert not any(tag in page for tag in ("<script>", "<i>", "<b>")) and page.count("data:image/png") == 9
+    with (tmp_path / "results.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.reader(file))
+    assert not any(cell.startswith(("=", "+", "-", "@")) for row in rows for cell in row[:-1])
+    assert rows[-1][-1] == "-1"
+    others = found.results.query("topic in @TOPICS and model != '@linear $x$'").assign(dataset="data")
+    pd.testing.assert_frame_equal(without_timings(others), without_timings(finished.results))
+
+
+def test_the_report_outlives_the_failure_of_every_soft_fit(tmp_path, monkeypatch):
+    monkeypatch.setattr(SoftTreeClassifier, "_settings", lambda self: 1 / 0)
+    found = tiny_study(out=tmp_path, settings=replace(TINY, seeds=(0,), trials=1))
+    assert "ZeroDivisionError" in (tmp_path / "report.html").read_text("utf-8")
+    assert "TAO (published)" in found.summary() and "not measured" in found.summary()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        distributed.client.dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
+    ):
+        yield cluster
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(finished, cluster, tmp_path):
+    before = {worker.pid for worker in cluster.workers.values()}
+    found = tiny_study(
+        scheduler=cluster.scheduler_address, measures={"own": partial(die_once, str(tmp_path / "died"))}
+    )
+    assert not found.failures and len(before - {worker.pid for worker in cluster.workers.values()}) == 1
+    assert os.getpid() not in before
+
+    own = found.results["topic"] == "own"
+    pd.testing.assert_frame_equal(without_timings(found.results[~own]), without_timings(finished.results))
+    assert wide(found.results, "own")["own"].equals(wide(finished.results, "tuned")["test_accuracy"])
+
+
+def test_a_job_that_kills_every_worker_costs_no_other_result(cluster, tmp_path):
+    runner = Runner(tmp_path, scheduler=cluster.scheduler_address)
+    found = runner.run([Job(double, {"value": value}) for value in ("crash", 2)], None, "")
+    assert found == [[], [{"double": 4}]] and len(runner.failures) == 1
+
+
+def test_a_table_with_blanks_text_and_rare_classes(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"size": rng.normal(size=120), "port": rng.choice(["Cork", "$Brest$", None], 120)})
+    table["day"], table["empty"] = pd.date_range("2020-01-01", periods=120), np.nan
+    labels = np.where(table["size"] > 0, "<big>", "$\\small$").astype(object)
+    labels[:3] = ["once", "twice", "twice"]
+    table.loc[::7, "size"] = np.nan
+    table.index = rng.permutation(120)
+    with pytest.warns(UserWarning, match="empty"):
+        found = compare(
+            table, pd.Series(labels, table.index), out=tmp_path, settings=replace(TINY, seeds=(0,))
+        )
+    assert not found.failures and "could not be shown" not in (tmp_path / "report.html").read_text("utf-8")
+    assert wide(found.results, "tuned").groupby("model")["test_accuracy"].max().min() > 0.7
+
+
+@given(st.lists(st.integers(0, 6), min_size=1, max_size=60), st.integers(0, 60))
+def test_holding_out_divides_the_rows_and_keeps_every_class(labels, n_held):
+    y = np.array(labels)
+    kept, held = hold_out(y, n_held)
+    assert sorted([*kept, *held]) == list(range(len(y))) and set(y[kept]) == set(y)
+    assert len(held) == min(n_held, len(y) - len(set(labels)))
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, sparse.coo_matrix, pd.DataFrame])
+def test_no_row_is_in_two_parts(form):
+    X = np.c_[np.arange(100) + 0.5, np.ones(100)]
+    data = make_data(form(X), np.arange(100) % 3, max_rows=60)
+    parts = [data.X_train[:, 0], data.X_valid[:, 0], data.X_test[:, 0]]
+    assert list(map(len, parts)) == [51, 9, 20] and len(set(np.concatenate(parts))) == 80
+    assert np.array_equal(data.X_train[:, 0].astype(int) % 3, data.y_train)
+
+
+def test_a_class_met_only_in_the_test_rows_counts_as_an_error():
+    data = make_data(np.arange(20.0)[:, None], ["a", "b"] * 10, [[0.0], [1.0]], ["b", "c"])
+    assert data.y_test.tolist() == [1, -1]
+
+
+X, y = np.arange(40.0).reshape(20, 2), np.arange(20) % 2
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: compare(X, np.zeros(20)), "two classes"),
+        (lambda: compare(X[:4], y[:4]), "eight rows"),
+        (lambda: compare(X, y[:5]), "inconsistent"),
+        (lambda: compare(X[:, 0], y), "shape"),
+        (lambda: compare(X, np.linspace(0, 1, 20)), "continuous"),
+        (lambda: compare(X, y, X_test=X), "both X_test and y_test"),
+        (lambda: compare(X, y, X_test=X[:, :1], y_test=y), "1 features"),
+        (lambda: compare(X, y, X_test=X, y_test=y.astype(str)), "same type"),
+        (lambda: compare(X, y, n_jobs=0), "n_jobs"),
+        (lambda: compare(X, y, settings={}), "settings"),
+        (lambda: compare(X, y, measures={"time": len}), "name"),
+        (lambda: compare(X, y, contenders=[LogisticRegression()]), "Contender"),
+        (lambda: compare(X, y, contenders=[Contender("soft", LogisticRegression())]), "name of its own"),
+        (lambda: Settings(depths=()), "depths"),
+        (lambda: Settings(seeds=(0.5,)), "seeds"),
+    ],
+)
+def test_bad_input_names_its_cause(call, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        call()
+
+
+@pytest.mark.parametrize(
+    "file", sorted((Path(__file__).parents[1] / "nbs" / "study").glob("[1-6]*.ipynb")), ids=lambda f: f.stem
+)
+def test_each_explorer_is_stored_as_a_still_picture(file):
+    cells = [c for c in json.loads(file.read_bytes())["cells"] if "\nexplore(" in "".join(c["source"])]
+    assert cells and all("image/png" in cell["outputs"][-1]["data"] for cell in cells)
