@@ -81,7 +81,7 @@ def _own_section(name: str, results: pd.DataFrame) -> dict[str, Any]:
     blocks.append(_block("Means over the seeds.", lambda: own_table(own, name).round(4)))
     return {"title": name, "blocks": blocks}
 
-# %% ../nbs/library/report.ipynb #0ab9f7dd
+# %% ../nbs/library/report.ipynb #f946e646
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -124,7 +124,7 @@ _PAGE = """<!doctype html>
 </figure>
 {% endmacro %}
 <h1>Soft and hard trees on {{ about.dataset }}</h1>
-<p>{{ about.data }}. {{ about.note }}</p>
+<p>{{ about.data }}.<br>{{ about.note }}</p>
 <p>This tests six claims of Gazizov, Zharmagambetov and Carreira-Perpiñán, “A critical comparison of
 soft vs hard oblique classification trees”. “TAO (published)” trains a hard tree from a random start, as they do;
 “TAO” is the default of obtrees, which first searches for a good start.</p>

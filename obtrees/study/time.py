@@ -216,14 +216,14 @@ def growth_table(results: pd.DataFrame) -> pd.DataFrame:
         rows[name]["exponent in rows"] = round(np.polyfit(np.log(run["level"]), np.log(total), 1)[0], 2)
     return pd.DataFrame.from_dict(rows, orient="index")
 
-# %% ../../nbs/study/3_time.ipynb #d08fd7ef
+# %% ../../nbs/study/3_time.ipynb #348ca613
 def time_checks(results: pd.DataFrame, hard: str) -> list[Check]:
     """Check the four claimed laws, and the ratio of whole fit times at the soft trees' top depth."""
     checks = []
     for name, (model, metric, law) in _TIMED.items():
         errors = _errors_by_seed(results, model, metric)
         lead = errors.drop(columns=law).min(axis=1) - errors[law]
-        checks.append(Check(f"{name}: lead of the {law} law (points of error)", lead, 0))
+        checks.append(Check(f"{name}: {law} law's lead (% error)", lead, 0))
     fits = wide(results, "fit").set_index(["model", "depth"])["fit_seconds"]
     depth = fits[SOFT_TREE].index.max()
     return [*checks, Check("whole fit time, soft over hard", [fits[SOFT_TREE, depth] / fits[hard, depth]], 1)]
