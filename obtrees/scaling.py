@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['Scaling', 'fit_scaling']
 
-# %% ../nbs/library/scaling.ipynb #6a973608
+# %% ../nbs/library/scaling.ipynb #bb7dc8fa
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .arrays import FloatArray
+from .groups import in_row_ranges
 from .tree import Tree
 
 # %% ../nbs/library/scaling.ipynb #259761a9
@@ -18,7 +19,7 @@ _SAMPLE_ROWS = 4096
 _BLOCK_CELLS = 1 << 16
 _LARGEST = 1e12  # squares and sums of scaled values stay finite in float32
 
-# %% ../nbs/library/scaling.ipynb #4adb2789
+# %% ../nbs/library/scaling.ipynb #f14c67e3
 @dataclass(frozen=True, eq=False)
 class Scaling:
     """The centre and the positive scale of each encoded column, both of shape (features,)."""
@@ -26,15 +27,19 @@ class Scaling:
     center: FloatArray
     scale: FloatArray
 
-    def transform(self, X: FloatArray) -> FloatArray:
+    def transform(self, X: FloatArray, n_jobs: int = 1) -> FloatArray:
         """Return the scaled rows as float32, without ever holding them all as float64."""
-        scaled = np.empty(X.shape, dtype=np.float32)
-        step = max(_BLOCK_CELLS // max(X.shape[1], 1), 1)
-        for first in range(0, len(X), step):
-            block = np.subtract(X[first : first + step], self.center, dtype=np.float64)
-            with np.errstate(over="ignore"):
-                block /= self.scale
-            scaled[first : first + step] = np.clip(block, -_LARGEST, _LARGEST, out=block)
+        scaled, step = np.empty(X.shape, dtype=np.float32), max(_BLOCK_CELLS // max(X.shape[1], 1), 1)
+
+        def work(first: int, last: int) -> None:
+            for start in range(first, last, step):
+                rows = slice(start, min(start + step, last))
+                with np.errstate(over="ignore"):
+                    block = np.subtract(X[rows], self.center, dtype=np.float64)
+                    block /= self.scale
+                scaled[rows] = np.clip(block, -_LARGEST, _LARGEST, out=block)
+
+        in_row_ranges(work, len(X), X.shape[1], n_jobs)
         return scaled
 
     def to_raw(self, tree: Tree) -> Tree:

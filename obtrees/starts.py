@@ -5,21 +5,20 @@
 # %% auto #0
 __all__ = ['within_limits', 'given_start', 'random_start', 'from_cart', 'cart_start']
 
-# %% ../nbs/library/starts.ipynb #db667005
+# %% ../nbs/library/starts.ipynb #2c0d94b8
 from dataclasses import replace
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from .arrays import FloatArray
-from .groups import Groups
+from .groups import Groups, split_margins
 from .growth import grow, single_leaf
-from .problem import Problem
-from .solver import split_margins
+from .problem import Problem, largest_terms
 from .tao import to_surrogate_scale
 from .tree import Tree, cut
 
-# %% ../nbs/library/starts.ipynb #57fc9d0d
+# %% ../nbs/library/starts.ipynb #c02848e8
 def within_limits(problem: Problem, tree: Tree, max_depth: int) -> Tree:
     """Return `tree` as a hard tree within the limits, with the class shares of the problem's rows."""
     if (tree.n_features, tree.n_classes) != (problem.X.shape[1], problem.n_classes):
@@ -28,17 +27,19 @@ def within_limits(problem: Problem, tree: Tree, max_depth: int) -> Tree:
             f"but the data has {problem.X.shape[1]} and {problem.n_classes}."
         )
     tree = cut(tree, make_leaf=tree.depths >= max_depth)
-    return problem.relabel(replace(tree, weights=tree.weights * problem.largest_terms(tree.weights)))
+    return problem.relabel(
+        replace(tree, weights=tree.weights * largest_terms(tree.weights, problem.max_terms))
+    )
 
 
 def given_start(problem: Problem, tree: Tree, max_depth: int) -> Tree:
     """Prepare any tree over the scaled columns as a start for TAO."""
     return to_surrogate_scale(problem, within_limits(problem, tree, max_depth))
 
-# %% ../nbs/library/starts.ipynb #7b89499e
+# %% ../nbs/library/starts.ipynb #1f6146cb
 def _random_splits(problem: Problem, groups: Groups, rng: np.random.Generator) -> FloatArray:
     splits = rng.normal(size=(groups.n_groups, problem.X.shape[1] + 1))
-    splits[:, :-1] *= problem.largest_terms(splits[:, :-1])
+    splits[:, :-1] *= largest_terms(splits[:, :-1], problem.max_terms)
     margins = split_margins(problem.X, groups, splits, problem.n_jobs)
     for split, own in zip(splits, np.split(margins, groups.offsets[1:-1]), strict=True):
         distinct = np.unique(own)
