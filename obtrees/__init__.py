@@ -9,7 +9,7 @@ __all__ = []
 from importlib import import_module
 from typing import Any
 
-# %% ../nbs/library/api.ipynb #fc7d07cb
+# %% ../nbs/library/api.ipynb #0d234b97
 __version__ = "0.1.0"
 
 _HOMES = {
@@ -28,7 +28,9 @@ _HOMES = {
     "explain": "explanation",
     "counterfactual": "counterfactuals",
     "to_onnx": "onnx_export",
+    "onnx_inputs": "onnx_export",
     "to_sql": "sql_export",
+    "TreeBrowser": "browser",
 }
 __all__ = list(_HOMES)
 

@@ -53,7 +53,7 @@ def _try_other_side(
         if can_predict[node, label] != correct[row]:
             owner[row], better_right[row] = slot[parent], (child == right[parent]) == correct[row]
 
-# %% ../nbs/library/care.ipynb #cef7c948
+# %% ../nbs/library/care.ipynb #876de1c5
 class Level(NamedTuple):
     """The decision nodes at one depth, with a group of care rows for each.
 
@@ -81,7 +81,7 @@ def climb(problem: Problem, tree: Tree, splits: FloatArray) -> Iterator[Level]:
             _try_other_side, (problem.X, problem.y), links, slot, (at, correct, owner, better_right)
         )
         in_row_ranges(work, len(at), tree.n_features, problem.n_jobs)
-        care = group_rows(owner, np.count_nonzero(here))
+        care = group_rows(owner, int(here.sum()))
         signed = problem.weight[care.rows] * (2.0 * better_right[care.rows] - 1)
         level = Level(np.flatnonzero(here), care, signed, correct[care.rows])
         yield level

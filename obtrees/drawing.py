@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plot_tree']
 
-# %% ../nbs/library/drawing.ipynb #d2d38cb1
+# %% ../nbs/library/drawing.ipynb #6abab3b8
 import re
 import textwrap
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from matplotlib.axes import Axes
 from .arrays import FloatArray
 from .diagram import FONT_SIZE, Card, Diagram, Edge, Line, draw, room_in
 from .named import NamedTree, named_tree, percent
-from .rules import TYPESET, spread_of
+from .rules import TYPESET
 from .style import FAINT, HARD, SOFT, class_colors, plain_text, tint
 
 # %% ../nbs/library/drawing.ipynb #b06235f9
@@ -65,7 +65,7 @@ def _end_card(named: NamedTree, node: int) -> Card:
     fill = tint(color, 0.06 + 0.26 * named.shares[node, label])
     return Card(lines, fill=fill, border=color, dashed=cut_off)
 
-# %% ../nbs/library/drawing.ipynb #76493893
+# %% ../nbs/library/drawing.ipynb #341daa99
 def _check_image_shape(named: NamedTree, shape: Any) -> None:
     sides, n_columns = np.asarray(shape), len(named.encoding.columns)
     if sides.shape not in [(2,), (3,)] or sides.dtype.kind not in "iu" or sides.min() < 1:
@@ -78,7 +78,7 @@ def _check_image_shape(named: NamedTree, shape: Any) -> None:
 
 def _weight_image(named: NamedTree, node: int, shape: Sequence[int]) -> FloatArray:
     pixels = np.zeros(len(named.encoding.columns))
-    influences = named.tree.weights[node] * spread_of(named.scaling)
+    influences = named.tree.weights[node] * named.scaling.spread
     for feature, influence in zip(named.encoding.features, influences, strict=True):
         if feature.role == "value":
             pixels[feature.column] = influence

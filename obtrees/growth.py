@@ -37,7 +37,7 @@ def _with_children(tree: Tree, nodes: IndexArray, splits: FloatArray) -> Tree:
     right[nodes], weights[nodes], bias[nodes] = left[nodes] + 1, splits[:, :-1], splits[:, -1]
     return Tree(left, right, weights, bias, extended(tree.values, 0), extended(tree.support, 0))
 
-# %% ../nbs/library/growth.ipynb #f928daac
+# %% ../nbs/library/growth.ipynb #3322a092
 Chooser = Callable[[Problem, Groups, np.random.Generator], FloatArray]
 
 
@@ -54,7 +54,7 @@ def grow(problem: Problem, tree: Tree, max_depth: int, choose: Chooser, rng: np.
         groups = group_rows(np.where(is_open, np.cumsum(is_open) - 1, -1)[leaf], len(nodes))
         splits, owner = choose(problem, groups, rng), groups.owner
         go_right = split_margins(problem.X, groups, splits, problem.n_jobs) >= 0
-        divides = tally(owner, go_right, None, (len(nodes), 2)).all(axis=1)
+        divides = tally(owner, go_right, None, (len(nodes), 2)).min(axis=1) > 0
         first_untried, tree = tree.n_nodes, _with_children(tree, nodes[divides], splits[divides])
         leaf[groups.rows] = np.where(divides[owner], tree.left[nodes][owner] + go_right, nodes[owner])
         tree = problem.relabel(tree, leaf)

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['Model', 'HardTreeClassifier', 'TAOClassifier', 'prune']
 
-# %% ../nbs/library/hard.ipynb #299606dd
+# %% ../nbs/library/hard.ipynb #40b5d707
 import copy
 import math
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -31,7 +31,7 @@ from .starts import cart_start, given_start, random_start, within_limits
 from .tao import descend
 from .tree import Tree, sum_upwards
 
-# %% ../nbs/library/hard.ipynb #7a605576
+# %% ../nbs/library/hard.ipynb #575ab7b0
 class HardTreeClassifier(TreeClassifier):
     """A fitted model that sends each row down one path."""
 
@@ -68,13 +68,13 @@ class HardTreeClassifier(TreeClassifier):
     def feature_importances_(self) -> FloatArray:
         """Each input column's share of the tree's work; all zeros if the tree is one leaf.
 
-        A split's fall in Gini impurity is shared among its terms by their weights on scaled columns,
+        A split's fall in Gini impurity is shared among its terms by weight times the column's spread,
         so units play no part.
         """
         tree = self._fitted_tree()
         nodes, impurity = tree.splits, tree.support * (1 - (tree.values**2).sum(axis=1))
         fall = np.maximum(impurity[nodes] - impurity[tree.left[nodes]] - impurity[tree.right[nodes]], 0)
-        terms = np.abs(tree.weights[nodes]) * self.scaling_.scale
+        terms = np.abs(tree.weights[nodes]) * self.scaling_.spread
         by_feature = fall @ (terms / np.maximum(terms.sum(axis=1, keepdims=True), 1e-300))
         sources = [feature.column for feature in self.encoding_.features]
         return np.bincount(sources, by_feature, self.n_features_in_) / (by_feature.sum() or 1)
@@ -82,7 +82,7 @@ class HardTreeClassifier(TreeClassifier):
 # %% ../nbs/library/hard.ipynb #bb66ec68
 _DEEPEST = 48  # growth stops by itself long before, on all but contrived data
 
-# %% ../nbs/library/hard.ipynb #714c7cc6
+# %% ../nbs/library/hard.ipynb #750fe4fa
 class TAOClassifier(HardTreeClassifier):
     """A sparse hard oblique tree, trained by Tree Alternating Optimization.
 
@@ -159,7 +159,7 @@ class TAOClassifier(HardTreeClassifier):
         with _one_thread:
             tree, alpha, history = _train(self, data, rng)
         self._finish_fit(data, tree)
-        self.alpha_, self.objective_history_, self.n_iter_ = alpha, np.array(history), len(history) - 1
+        self.alpha_, self.objective_history_, self.n_iter_ = alpha, history, len(history) - 1
         return self
 
     def __sklearn_clone__(self) -> Self:
@@ -167,7 +167,7 @@ class TAOClassifier(HardTreeClassifier):
         settings = self.get_params(deep=False)
         return type(self)(**{k: v if k == "init" else clone(v, safe=False) for k, v in settings.items()})
 
-# %% ../nbs/library/hard.ipynb #9c1eee85
+# %% ../nbs/library/hard.ipynb #fd9d5156
 def _check_settings(model: TAOClassifier) -> None:
     check_number("max_depth", model.max_depth, 1, whole=True, also=[None])
     check_number("alpha", model.alpha, 0, also=["auto"])
@@ -211,26 +211,29 @@ def _start(
     return problem, (random_start if model.init == "random" else cart_start)(problem, depth, rng)
 
 
-def _train(model: TAOClassifier, data: Training, rng: np.random.Generator) -> tuple[Tree, float, list[float]]:
+def _train(model: TAOClassifier, data: Training, rng: np.random.Generator) -> tuple[Tree, float, FloatArray]:
     """Return the tree over scaled columns, its penalty, and the objective's history."""
     warm, n_jobs = model.warm_start and hasattr(model, "tree_"), effective_n_jobs(model.n_jobs)
     alpha = getattr(model, "alpha_", 0.0) if model.alpha == "auto" else float(model.alpha)
-    rows = data.scaling.transform(data.X, n_jobs), data.y, data.weight, len(data.classes)
-    problem = Problem(*rows, alpha, max_terms=model.max_terms, n_jobs=n_jobs, verbose=bool(model.verbose))
+    unit = float(data.weight.mean())  # the kernels work in float32, so they get weights near 1
+    rows = data.scaling.transform(data.X, n_jobs), data.y, data.weight / unit, len(data.classes)
+    problem = Problem(
+        *rows, alpha / unit, max_terms=model.max_terms, n_jobs=n_jobs, verbose=bool(model.verbose)
+    )
     if warm:
         tree = within_limits(problem, data.scaling.to_scaled(model.tree_), model.max_depth or _DEEPEST)
     else:
         problem, tree = _start(model, data, problem, rng)
+        alpha = problem.alpha * unit if model.alpha == "auto" else alpha
+
     searched = model.init == "search"
-    thresholds = rng if searched or model.max_terms else None
-    tree, history = descend(
-        problem, tree, model.max_iter, "cautious" if searched and not warm else "plain", thresholds
-    )
+    rule: Literal["plain", "cautious"] = "cautious" if searched and not warm else "plain"
+    tree, history = descend(problem, tree, model.max_iter, rule, rng if searched or model.max_terms else None)
     tree = finish(problem, tree)
-    if len(problem.y) > len(data.y):  # a leaf's support counts real rows only; they come first
-        counts = class_counts(tree, *rows[:3])
-        tree = replace(tree, support=sum_upwards(tree, counts.sum(axis=1)))
-    return tree, problem.alpha, history
+    support = unit * tree.support
+    if len(problem.y) > len(data.y):  # support counts the real rows only
+        support = sum_upwards(tree, class_counts(tree, rows[0], data.y, data.weight).sum(axis=1))
+    return replace(tree, support=support), alpha, unit * np.array(history)
 
 # %% ../nbs/library/hard.ipynb #782161b3
 Model = TypeVar("Model", bound=TreeClassifier)

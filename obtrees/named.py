@@ -121,7 +121,7 @@ class NamedTree:
         path = self.tree.path_to(apply_tree(self.tree, x)[0])
         return np.isin(np.arange(self.tree.n_nodes), path).astype(np.float64)
 
-# %% ../nbs/library/named.ipynb #5197caa6
+# %% ../nbs/library/named.ipynb #944fd584
 def fitted_tree(model: Any, action: str) -> Tree:
     """Return a fitted model's tree; `action` says what was asked for, should `model` be something else."""
     if not isinstance(model, TreeClassifier):
@@ -136,7 +136,7 @@ def named_tree(model: Any, feature_names: Sequence[str] | None = None) -> NamedT
     if isinstance(model, Tree):
         tree, classes = model, [f"class {k}" for k in range(model.n_classes)]
         encoding = Encoding(tuple(Column(f"x{j}") for j in range(tree.n_features)))
-        scaling = Scaling(np.zeros(tree.n_features), np.ones(tree.n_features))
+        scaling = Scaling(np.zeros(tree.n_features), np.ones(tree.n_features), np.ones(tree.n_features))
     else:
         tree, classes = fitted_tree(model, "read"), [one_line(label) for label in model.classes_]
         encoding, scaling = model.encoding_, model.scaling_

@@ -62,7 +62,7 @@ _OBLIQUE_ALPHAS = 0.02, 0.1, 0.5, 1.5, 5.0, 15.0
 _COLUMN_ALPHAS = 0.1, 1.0, 3.0, 9.0
 _FEWEST_ROWS = 50
 
-# %% ../nbs/library/pilot.ipynb #85d83dd8
+# %% ../nbs/library/pilot.ipynb #50437e49
 class Plan(NamedTuple):
     """The penalty to train with, and the limit on terms to search with."""
 
@@ -75,7 +75,7 @@ def plan(
 ) -> Plan:
     """Choose the penalty (if `tune`), and whether single columns make the better start (if `try_columns`)."""
     unit = float(problem.weight.mean())
-    ladders = {problem.max_terms: _OBLIQUE_ALPHAS}
+    ladders: dict[int | None, Sequence[float]] = {problem.max_terms: _OBLIQUE_ALPHAS}
     if try_columns or problem.max_terms == 1:
         ladders[1] = _COLUMN_ALPHAS
     if len(problem.y) < _FEWEST_ROWS or not (tune or len(ladders) > 1):

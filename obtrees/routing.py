@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['NotFiniteError', 'apply_tree', 'tally', 'class_counts']
 
-# %% ../nbs/library/routing.ipynb #d8557a14
+# %% ../nbs/library/routing.ipynb #6aeb6747
 import numpy as np
 
-from .arrays import FloatArray, IndexArray, frozen, kernel
+from .arrays import BoolArray, FloatArray, IndexArray, frozen, kernel
 from .tree import Tree
 
 # %% ../nbs/library/routing.ipynb #9e206b12
@@ -62,8 +62,10 @@ def apply_tree(tree: Tree, X: FloatArray) -> IndexArray:
         raise NotFiniteError("X holds NaN, infinity or a value too large to multiply by the tree's weights.")
     return leaf
 
-# %% ../nbs/library/routing.ipynb #742c6f6e
-def tally(group: IndexArray, y: IndexArray, weight: FloatArray | None, shape: tuple[int, int]) -> FloatArray:
+# %% ../nbs/library/routing.ipynb #cfd5fe9b
+def tally(
+    group: IndexArray, y: IndexArray | BoolArray, weight: FloatArray | None, shape: tuple[int, int]
+) -> FloatArray:
     """Return the total weight of each class in each group, as a (groups, classes) array of `shape`."""
     return np.bincount(group * shape[1] + y, weight, shape[0] * shape[1]).reshape(shape).astype(np.float64)
 

@@ -102,11 +102,7 @@ def _category_question(column: Column, weights: FloatArray, bias: float, limit: 
     goes_right = {level: margin >= 0 for level, margin in margins.items()}
     return _level_question(one_line(column.name), goes_right, other >= 0, limit)
 
-# %% ../nbs/library/rules.ipynb #d18c0d03
-def spread_of(scaling: Scaling) -> FloatArray:
-    return getattr(scaling, "spread", scaling.scale)
-
-
+# %% ../nbs/library/rules.ipynb #38689e66
 @dataclass(frozen=True)
 class RuleWriter:
     """Writes splits in the terms of one table, as phrases to be joined by spaces or line breaks."""
@@ -137,7 +133,7 @@ class RuleWriter:
 
     def _by_influence(self, weights: FloatArray) -> IndexArray:
         used = np.flatnonzero(weights)
-        return used[np.argsort(-np.abs(weights * spread_of(self.scaling))[used], kind="stable")]
+        return used[np.argsort(-np.abs(weights * self.scaling.spread)[used], kind="stable")]
 
     def _sum(self, weights: FloatArray, bias: float) -> tuple[list[str], float]:
         order = self._by_influence(weights)
@@ -151,7 +147,7 @@ class RuleWriter:
                 f"{'+ ' if terms else ''}{hidden}{' more' if terms else ''} term{'s' * (hidden > 1)}"
             )
         constant = bias + (weights - shown) @ self.scaling.center
-        return terms, rounded(constant, self.digits, np.abs(weights * spread_of(self.scaling)).max())
+        return terms, rounded(float(constant), self.digits, np.abs(weights * self.scaling.spread).max())
 
     def _signed(self, value: float, first: bool) -> str:
         sign = self.signs.minus if value < 0 else "+"

@@ -19,13 +19,14 @@ _SAMPLE_ROWS = 4096
 _BLOCK_CELLS = 1 << 16
 _LARGEST = 1e12  # squares and sums of scaled values stay finite in float32
 
-# %% ../nbs/library/scaling.ipynb #f14c67e3
+# %% ../nbs/library/scaling.ipynb #632c1a4a
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """The centre and the positive scale of each encoded column, both of shape (features,)."""
+    """Each encoded column's centre, positive scale, and spread over all rows; each of shape (features,)."""
 
     center: FloatArray
     scale: FloatArray
+    spread: FloatArray
 
     def transform(self, X: FloatArray, n_jobs: int = 1) -> FloatArray:
         """Return the scaled rows as float32, without ever holding them all as float64."""
@@ -52,13 +53,13 @@ class Scaling:
         bias = tree.bias + (tree.weights * self.center).sum(axis=1)
         return replace(tree, weights=tree.weights * self.scale, bias=bias)
 
-# %% ../nbs/library/scaling.ipynb #66352388
+# %% ../nbs/library/scaling.ipynb #4b73ff4a
 def fit_scaling(X: FloatArray) -> Scaling:
     """Measure each column of the finite array `X`, on a fixed sample of its rows if they are many."""
     sample = X
     if len(X) > _SAMPLE_ROWS:
         sample = X[np.sort(np.random.default_rng(0).choice(len(X), _SAMPLE_ROWS, replace=False))]
-    center, scale = np.zeros(X.shape[1]), np.ones(X.shape[1])
+    center, scale, spread = np.zeros(X.shape[1]), np.ones(X.shape[1]), np.zeros(X.shape[1])
     for j in range(X.shape[1]):
         column = np.sort(sample[:, j]).astype(np.float64)
         center[j] = column[len(column) // 2]
@@ -68,4 +69,5 @@ def fit_scaling(X: FloatArray) -> Scaling:
         if len(distances):
             cap = distances[int(0.95 * (len(distances) - 1))]
             scale[j] = cap * np.sqrt(np.mean((np.minimum(distances, cap) / cap) ** 2))
-    return Scaling(center, scale)
+            spread[j] = scale[j] * np.sqrt(len(distances) / len(column))
+    return Scaling(center, scale, spread)

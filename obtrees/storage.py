@@ -24,7 +24,7 @@ from .json_arrays import _fields, _numbers, _read_array, _read_tree, _write_arra
 from .scaling import Scaling
 from .tree import Tree
 
-# %% ../nbs/library/storage.ipynb #8f5f6e3b
+# %% ../nbs/library/storage.ipynb #4ff12277
 _VERSION = 1
 _MAX_FILE_BYTES = 2**30
 _KINDS = {  # the module of each, and whether its tree is soft
@@ -34,6 +34,7 @@ _KINDS = {  # the module of each, and whether its tree is soft
     "HardenedClassifier": ("hardening", False),
     "PathClassifier": ("hardening", True),
 }
+_SCALING = ("center", "scale", "spread")
 _FITTED = ("classes", "encoding", "scaling", "tree")
 
 
@@ -116,7 +117,7 @@ def _read_named(content: Any, what: str) -> dict[str, Any]:
         raise ValueError(f"`{what}` must be an object")
     return {name: _read_value(value) for name, value in content.items()}
 
-# %% ../nbs/library/storage.ipynb #3e2c38e6
+# %% ../nbs/library/storage.ipynb #bea9dcf1
 def _is_record(name: str, model: TreeClassifier) -> bool:
     fitted = re.fullmatch(r"[a-z][a-z0-9_]*_", name) is not None
     return fitted and name[:-1] not in _FITTED and not hasattr(type(model), name)
@@ -132,14 +133,14 @@ def _write_model(model: TreeClassifier) -> dict[str, Any]:
     return content | {
         "classes": _write_array(model.classes_),
         "encoding": model.encoding_.to_dict(),
-        "scaling": {"center": model.scaling_.center.tolist(), "scale": model.scaling_.scale.tolist()},
+        "scaling": {name: getattr(model.scaling_, name).tolist() for name in _SCALING},
         "tree": _write_tree(model.tree_),
         "record": _write_named(
             {name: value for name, value in vars(model).items() if _is_record(name, model)}
         ),
     }
 
-# %% ../nbs/library/storage.ipynb #65da9ae3
+# %% ../nbs/library/storage.ipynb #d9116702
 def _read_model(content: Any) -> TreeClassifier:
     fitted = isinstance(content, dict) and len(content) > 2
     kind, parameters, *_ = _fields(content, "the model", "kind", "parameters", *(*_FITTED, "record") * fitted)
@@ -152,19 +153,20 @@ def _read_model(content: Any) -> TreeClassifier:
         raise ValueError(f"a {kind} has no {min(unknown)[:40]!r}")
     vars(model).update(parameters | record)
     if fitted:
-        center, scale = _fields(content["scaling"], "the scaling", "center", "scale")
-        model.scaling_ = Scaling(_numbers(center, "`center`"), _numbers(scale, "`scale`"))
+        parts = zip(_fields(content["scaling"], "the scaling", *_SCALING), _SCALING, strict=True)
+        model.scaling_ = Scaling(*(_numbers(part, f"`{name}`") for part, name in parts))
         model.classes_ = _read_array(content["classes"], "`classes`")
         model.encoding_, model.tree_ = Encoding.from_dict(content["encoding"]), _read_tree(content["tree"])
         _check_parts(model, soft=_KINDS[kind][1])
     return model
 
-# %% ../nbs/library/storage.ipynb #e90a8bcb
+# %% ../nbs/library/storage.ipynb #23ccc8ec
 def _check_parts(model: TreeClassifier, soft: bool) -> None:
     tree, scaling, labels = model.tree_, model.scaling_, model.classes_.tolist()
     if tree.soft != soft:
         raise ValueError(f"a {type(model).__name__} needs a {'soft' if soft else 'hard'} tree")
-    if not tree.n_features == len(model.encoding_.features) == len(scaling.center) == len(scaling.scale):
+    widths = {len(model.encoding_.features), *(len(getattr(scaling, name)) for name in _SCALING)}
+    if widths != {tree.n_features}:
         raise ValueError("the tree, the encoding and the scaling differ in their number of features")
     if len(labels) != tree.n_classes:
         raise ValueError(f"there are {len(labels)} labels, but the tree has {tree.n_classes} classes")

@@ -77,11 +77,11 @@ def _offer_zero(contest: _Contest) -> None:
     splits[:, -1] = np.where(sides[:, 1] >= sides[:, 0], 1, -1)
     contest.offer(splits, np.repeat(splits[:, -1], contest.level.care.sizes))
 
-# %% ../nbs/library/tao.ipynb #9273d22d
+# %% ../nbs/library/tao.ipynb #c4e76f18
 def _offer_thresholds(contest: _Contest, rng: np.random.Generator) -> None:
     problem, level, erring = contest.problem, contest.level, (contest.errors > 0)[contest.owner]
     X, care, signed, n_jobs = problem.X, level.care.where(erring), level.signed[erring], problem.n_jobs
-    right, weight = signed > 0, np.abs(signed)
+    right, weight = (signed > 0).astype(np.int64), np.abs(signed)
 
     shifted = contest.splits.copy()
     along = split_margins(X, care, shifted, n_jobs)[None]

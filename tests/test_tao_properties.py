@@ -1,0 +1,93 @@
+"""The guarantees of TAO and of pruning, recomputed without the library's kernels."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from obtrees import TAOClassifier
+from obtrees.groups import Groups, group_rows, split_margins
+from obtrees.problem import Problem
+from obtrees.pruning import prune_tree
+from obtrees.routing import apply_tree
+from obtrees.starts import random_start
+from obtrees.tao import sweep
+from obtrees.tree import complete_tree
+
+SEEDS = st.integers(0, 2**32 - 1)
+ALPHAS = st.sampled_from([0.0, 0.01, 0.3, 5.0])
+
+
+def plain_labels(tree, X):
+    node = np.zeros(len(X), dtype=int)
+    for _ in range(tree.n_nodes):
+        right = (tree.weights[node] * X).sum(axis=1) + tree.bias[node] >= 0
+        node = np.where(tree.left[node] < 0, node, np.where(right, tree.right[node], tree.left[node]))
+    return tree.values[node].argmax(axis=1)
+
+
+def random_rows(rng):
+    """Rows with ties, heavy tails or neither, noisy labels, and uneven weights."""
+    shape = rng.integers(2, 150), rng.integers(1, 8)
+    X = [rng.normal(size=shape), rng.integers(3, size=shape), rng.standard_cauchy(shape)][rng.integers(3)]
+    y = (np.tanh(X) @ rng.normal(size=(shape[1], 4)) + rng.gumbel(size=(shape[0], 4))).argmax(axis=1)
+    return X.astype(float), y, rng.uniform(0.1, 3, len(y))
+
+
+@given(SEEDS, ALPHAS, st.sampled_from(["plain", "cautious"]), st.sampled_from([None, 1, 2]), st.booleans())
+def test_a_sweep_never_raises_the_objective(seed, alpha, rule, max_terms, thresholds):
+    rng = np.random.default_rng(seed)
+    problem = Problem(*random_rows(rng), 4, alpha, max_terms=max_terms)
+    tree, values = random_start(problem, 4, rng), []
+    for _ in range(5):
+        wrong = plain_labels(tree, problem.X) != problem.y
+        values.append(problem.weight[wrong].sum() + alpha * np.abs(tree.weights).sum())
+        tree = sweep(problem, tree, rule, rng if thresholds else None)
+    assert np.diff(values).max() <= 1e-9
+
+
+@given(SEEDS, ALPHAS, st.sampled_from(["search", "random", "cart"]))
+def test_the_history_ends_at_the_fitted_trees_objective(seed, alpha, init):
+    X, y, weight = random_rows(np.random.default_rng(seed))
+    model = TAOClassifier(max_depth=4, alpha=alpha, init=init, random_state=seed).fit(X, y, weight)
+    wrong = model.classes_[plain_labels(model.tree_, X)] != y
+    value = weight[wrong].sum() + alpha * np.abs(model.tree_.weights * model.scaling_.scale).sum()
+    assert np.diff(model.objective_history_).max() <= 0
+    assert value <= model.objective_history_[-1] + 1e-6  # pruning may lower it further
+    assert weight[wrong].sum() == pytest.approx(
+        (model.tree_.support * (1 - model.tree_.values.max(axis=1)))[model.tree_.leaves].sum()
+    )
+
+
+@given(SEEDS)
+def test_pruning_keeps_every_label_and_leaves_nothing_useless(seed):
+    rng = np.random.default_rng(seed)
+    X, y, _ = random_rows(rng)
+    weights = rng.normal(size=(31, X.shape[1])) * (rng.random((31, 1)) < 0.8)
+    tree = complete_tree(weights, rng.normal(size=31), rng.dirichlet(np.ones(4), 32))
+    pruned = prune_tree(tree, X, y)
+    assert np.array_equal(plain_labels(pruned, X), plain_labels(tree, X))
+    assert np.array_equal(np.unique(apply_tree(pruned, X)), pruned.leaves)
+    assert pruned.weights[pruned.splits].any(axis=1).all()
+    left, right = pruned.left[pruned.splits], pruned.right[pruned.splits]
+    assert not (
+        pruned.is_leaf[left] & pruned.is_leaf[right] & (pruned.labels[left] == pruned.labels[right])
+    ).any()
+
+
+def test_kernels_are_not_reached_with_indices_out_of_range():
+    X, tree = np.zeros((3, 2)), complete_tree(np.ones((1, 2)), np.zeros(1), np.eye(2))
+    problem = Problem(X, np.array([0, 1, 2]), np.ones(3), 3, 0.1)
+    refusals = {
+        "Class numbers": lambda: replace(problem, n_classes=2),
+        "do not match": lambda: sweep(problem, tree),
+        "takes rows of 2": lambda: apply_tree(tree, np.zeros((3, 5))),
+        "only 2 groups": lambda: group_rows(np.array([0, 2]), 2),
+        "rows of X": lambda: split_margins(X, Groups(np.array([3]), np.array([0, 1])), np.zeros((1, 3))),
+        "exactly once": lambda: replace(tree, right=[7, -1, -1]),
+    }
+    for message, call in refusals.items():
+        with pytest.raises(ValueError, match=message):
+            call()
