@@ -23,6 +23,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from tqdm import tqdm
 
 from obtrees import TAOClassifierCV, read_table
 from obtrees.encoding import fit_encoding
@@ -62,10 +63,14 @@ AGAINST_LOGISTIC: dict[str, Callable[[], Table]] = {
 }
 
 
-def tuned(kind: str, seed: int) -> Any:
+def n_folds(y: np.ndarray) -> int:
+    return 5 if len(y) <= 10_000 else 3
+
+
+def tuned(kind: str, y: np.ndarray, seed: int) -> Any:
     if kind == "TAO":
         return TAOClassifierCV(random_state=seed)
-    folds = StratifiedKFold(5, shuffle=True, random_state=seed)
+    folds = StratifiedKFold(n_folds(y), shuffle=True, random_state=seed)
     if kind == "CART":
         grid = {"max_depth": [2, 3, 4, 6, 8, 10, 14], "min_samples_leaf": [1, 5, 20]}
         return GridSearchCV(DecisionTreeClassifier(random_state=seed), grid, cv=folds)
@@ -76,13 +81,13 @@ def tuned(kind: str, seed: int) -> Any:
 def measure(name: str, kind: str, table: Table, fold: int) -> dict[str, Any]:
     warnings.simplefilter("ignore")
     X, y = table
-    train, test = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))[fold]
+    train, test = list(StratifiedKFold(n_folds(y), shuffle=True, random_state=0).split(X, y))[fold]
     X_train, X_test = X.iloc[train], X.iloc[test]
     if kind != "TAO":
         encoding = fit_encoding(X_train)
         X_train, X_test = encoding.transform(X_train), encoding.transform(X_test)
     start = time.process_time()
-    model = tuned(kind, fold).fit(X_train, y[train])
+    model = tuned(kind, y[train], fold).fit(X_train, y[train])
     seconds = time.process_time() - start
     leaves = np.nan if kind == "logistic" else getattr(model, "best_estimator_", model).get_n_leaves()
     accuracy = 100 * model.score(X_test, y[test])
@@ -109,11 +114,15 @@ def main() -> None:
     options = parser.parse_args()
     tables = {name: loaders[name]() for name in options.only or loaders}
     jobs = [(name, kind, table) for name, table in tables.items() for kind in ("TAO", "CART", "logistic")]
-    rows = Parallel(options.jobs)(delayed(measure)(*job, fold) for job in jobs for fold in range(5))
+    calls = [
+        delayed(measure)(name, kind, (X, y), k) for name, kind, (X, y) in jobs for k in range(n_folds(y))
+    ]
+    rows = list(tqdm(Parallel(options.jobs, return_as="generator")(calls), total=len(calls), unit="fit"))
     folds = pd.DataFrame(rows).groupby(["table", "model"], sort=False)
     results = folds.mean().assign(standard_error=folds["accuracy"].sem()).round(2)
     print(results.to_string())
     if not options.only:
+        RESULTS.parent.mkdir(exist_ok=True)
         results.to_csv(RESULTS)
         for target, met in verdicts(results).items():
             print("met:   " if met else "MISSED:", target)
