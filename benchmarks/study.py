@@ -34,7 +34,7 @@ def run(name: str, settings: Settings, command: str, results: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", default=DATASETS, help=f"default: {' '.join(DATASETS)}")
-    parser.add_argument("--max-rows", type=int, default=16000, help="rows for training and validation")
+    parser.add_argument("--max-rows", type=int, default=20000, help="rows for training and validation")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--trials", type=int, default=4, help="tuning trials for every model and depth")
     options = parser.parse_args()

@@ -106,7 +106,7 @@ def _check_extras(contenders: Sequence[Contender], measures: Mapping[str, Measur
         if not isinstance(name, str) or not name or name in (topic.name for topic in TOPICS):
             raise ValueError(f"A measurement needs a name that no topic of the study has; got {name!r}.")
 
-# %% ../nbs/library/comparison.ipynb #0a85fc4e
+# %% ../nbs/library/comparison.ipynb #34b24463
 def compare(
     X: Any,
     y: Any,
@@ -145,8 +145,8 @@ def compare(
         check_number("n_jobs, unless it is -1 or None,", 1 if n_jobs == -1 else n_jobs, 1, whole=True)
     if not isinstance(settings, Settings | None):
         raise TypeError(f"settings must be an obtrees.study.design.Settings or None; got {settings!r}.")
-    shape = as_table(X).shape
-    settings = settings or default_settings(*shape, quick=quick)
+    n_rows, n_columns = as_table(X).shape
+    settings = settings or default_settings(n_rows, n_columns, quick)
     data = make_data(X, y, X_test, y_test, max_rows=settings.max_rows)
     n_jobs = n_jobs or (1 if data.X_train.size < 10_000 else min(joblib.cpu_count(), 4))
     folder = None if out is None else Path(out).expanduser()
@@ -159,7 +159,7 @@ def compare(
         tables += [measure_own(study, *item) for item in measures.items()]
         results = pd.concat(tables, ignore_index=True)
         results.insert(0, "dataset", str(name))
-        about = _about(str(name), study, shape[0])
+        about = _about(str(name), study, n_rows)
         if folder is not None:
             write_atomically(folder / "results.csv", _as_csv(results))
             write_atomically(folder / "run.json", json.dumps(about, indent=1) + "\n")

@@ -81,7 +81,7 @@ def _own_section(name: str, results: pd.DataFrame) -> dict[str, Any]:
     blocks.append(_block("Means over the seeds.", lambda: own_table(own, name).round(4)))
     return {"title": name, "blocks": blocks}
 
-# %% ../nbs/library/report.ipynb #f946e646
+# %% ../nbs/library/report.ipynb #d575d789
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -126,8 +126,8 @@ _PAGE = """<!doctype html>
 <h1>Soft and hard trees on {{ about.dataset }}</h1>
 <p>{{ about.data }}.<br>{{ about.note }}</p>
 <p>This tests six claims of Gazizov, Zharmagambetov and Carreira-Perpiñán, “A critical comparison of
-soft vs hard oblique classification trees”. “TAO (published)” trains a hard tree from a random start, as they do;
-“TAO” is the default of obtrees, which first searches for a good start.</p>
+soft vs hard oblique classification trees”. “TAO (published)” trains a hard tree from a random start, as they
+do; “TAO” is the default of obtrees, which first searches for a good start.</p>
 <nav>
   {% for section in sections %}<a href="#section-{{ loop.index }}">{{ section.title }}</a> {% endfor %}
   <a href="#run">This run</a>
@@ -135,7 +135,9 @@ soft vs hard oblique classification trees”. “TAO (published)” trains a har
 {% if about.failures %}
 <h2>Failed jobs</h2>
 <p>These jobs failed, and their results are missing below. Running the study again retries only these.</p>
-<ul class="problem">{% for failure in about.failures %}<li>{{ failure.job }}: {{ failure.error }}</li>{% endfor %}</ul>
+<ul class="problem">
+  {% for failure in about.failures %}<li>{{ failure.job }}: {{ failure.error }}</li>{% endfor %}
+</ul>
 {% endif %}
 <h2>Summary</h2>
 {% for block in summary %}{{ show(block) }}{% endfor %}
@@ -145,8 +147,9 @@ soft vs hard oblique classification trees”. “TAO (published)” trains a har
 {% for block in section.blocks %}{{ show(block) }}{% endfor %}
 {% endfor %}
 <h2 id="run">This run</h2>
-<p class="note">All models get the same rows, and are tuned on the validation rows. Timings are taken warm, on one
-thread of the machine below, while no other job of the study runs. Every number is in results.csv.</p>
+<p class="note">All models get the same rows, and are tuned on the validation rows. Timings are taken warm,
+on one thread of the machine below, while no other job of the study runs.
+Every number is in results.csv.</p>
 {% for part in ["settings", "contenders", "versions", "hardware"] if about[part] %}
 <h3>{{ part | capitalize }}</h3>
 <table class="facts">
@@ -156,10 +159,10 @@ thread of the machine below, while no other job of the study runs. Every number 
 </html>
 """
 
-# %% ../nbs/library/report.ipynb #7b839a12
+# %% ../nbs/library/report.ipynb #5bac2bda
 def render_report(results: pd.DataFrame, study: Study, about: dict[str, Any], own: Sequence[str] = ()) -> str:
-    """Return the page for a study's `results`, the facts `about` its run, and the user's `own` measurements."""
-    caption = "Each model at the depth that did best on the validation rows; ± is the standard deviation over seeds."
+    """Return the page for `results` and the facts `about` the run. `own` names the user's measurements."""
+    caption = "Each model at its best depth on the validation rows; ± is the standard deviation over seeds."
     summary = [_block(caption, partial(headline, results)), _block(RULE, partial(verdicts, results))]
     sections = [_section(topic, results, study) for topic in TOPICS]
     sections += [_own_section(name, results) for name in own]

@@ -51,7 +51,9 @@ def test_every_contender_gets_the_same_trials_and_is_chosen_on_validation_rows(f
     assert set(trials.size()) == {TINY.trials}
     assert tuned["validation_accuracy"].equals(trials["validation_accuracy"].max())
     for topic in ("accuracy", "time", "hardening"):
-        assert {"TAO", "TAO (published)"} <= set(finished.results.query("topic == @topic")["model"])
+        assert {"TAO", "TAO (published)"} <= set(
+            finished.results["model"][finished.results["topic"] == topic]
+        )
 
 
 def test_a_finished_study_fits_and_times_nothing(finished, monkeypatch):

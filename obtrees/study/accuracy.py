@@ -35,7 +35,7 @@ def soften(hard: Any, sharpness: float) -> SoftTreeClassifier:
     )
     return SoftTreeClassifier()._adopt(hard, soft)
 
-# %% ../../nbs/study/1_accuracy.ipynb #bac700e6
+# %% ../../nbs/study/1_accuracy.ipynb #3ff18d00
 def _time_inference(data: Data, model: Any, estimator: Any) -> list[Record]:
     if model is None:  # not one of our trees, so the store did not keep it
         model = clone(estimator).fit(data.X_train, data.y_train)
@@ -49,7 +49,7 @@ def timing_job(tuned: Tuned, experiment: str) -> Job:
 
 
 def measure_accuracy(study: Study) -> pd.DataFrame:
-    """Measure every trial ("trials"), and the best of each depth and seed with its inference time ("tuned")."""
+    """Measure all "trials", and the "tuned" model of each depth and seed with its inference time."""
     names = list(study.contenders)
     records = study.run("accuracy", study.trials(names))
     winners = study.tuned(names)

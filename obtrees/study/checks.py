@@ -16,12 +16,12 @@ from matplotlib.figure import Figure
 
 from .design import PUBLISHED, TAO, Study
 
-# %% ../../nbs/library/study_checks.ipynb #088a97ef
+# %% ../../nbs/library/study_checks.ipynb #392cf462
 RULE = (
-    "Each claim is turned into checks: a quantity, measured once per seed, and a bar. A check holds if the mean over "
-    "seeds clears the bar by more than two standard errors, fails if it misses by at least that much, and is otherwise "
-    "too close to call. A claim is supported if all its checks hold, not supported if none holds and some fail, "
-    "and mixed in every other case."
+    "Each claim is turned into checks: a quantity, measured once per seed, and a bar. A check holds if the "
+    "mean over seeds clears the bar by more than two standard errors, fails if it misses by at least that "
+    "much, and is otherwise too close to call. A claim is supported if all its checks hold, not supported "
+    "if none holds and some fail, and mixed in every other case."
 )
 
 

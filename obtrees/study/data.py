@@ -20,20 +20,20 @@ from ..base import _checked_labels
 from ..encoding import fit_encoding
 from .keys import fingerprint
 
-# %% ../../nbs/library/study_data.ipynb #3d84bb8a
+# %% ../../nbs/library/study_data.ipynb #345b8532
 def hold_out(y: IndexArray, n_held: int) -> tuple[IndexArray, IndexArray]:
-    """Return the rows kept and about `n_held` others, with like class shares. Every class is among the kept."""
+    """Return the rows kept and up to `n_held` others, with like class shares. Every class is kept."""
     rng = np.random.default_rng(0)
     order = rng.permutation(len(y))
     order = order[np.argsort(y[order], kind="stable")]
     counts = np.bincount(y)
     rank = np.arange(len(y)) - (np.cumsum(counts) - counts)[y[order]]
     place = np.where(rank > 0, (rank + rng.random(len(y))) / counts[y[order]], 0)
-    n_kept = max(len(y) - n_held, np.count_nonzero(counts))
+    n_kept = max(len(y) - n_held, int(np.count_nonzero(counts)))
     kept, held = np.split(order[np.argsort(place, kind="stable")], [n_kept])
     return np.sort(kept), np.sort(held)
 
-# %% ../../nbs/library/study_data.ipynb #7137eba5
+# %% ../../nbs/library/study_data.ipynb #881a8208
 @dataclass(frozen=True, eq=False, repr=False)
 class Data:
     """Encoded rows, their class numbers, and the names of features and classes."""
@@ -54,7 +54,8 @@ class Data:
 
     def __repr__(self) -> str:
         return (
-            f"{len(self.y_train):,} training, {len(self.y_valid):,} validation and {len(self.y_test):,} test rows; "
+            f"{len(self.y_train):,} training, {len(self.y_valid):,} validation and "
+            f"{len(self.y_test):,} test rows; "
             f"{self.X_train.shape[1]:,} features, {self.y_train.max() + 1} classes"
         )
 
@@ -81,7 +82,7 @@ def _class_numbers(labels: Any, classes: Any) -> IndexArray:
         raise ValueError("None of the labels in y_test occurs in y. Are they of the same type?")
     return numbers
 
-# %% ../../nbs/library/study_data.ipynb #2b677853
+# %% ../../nbs/library/study_data.ipynb #1303642d
 def make_data(X: Any, y: Any, X_test: Any = None, y_test: Any = None, *, max_rows: int | None = None) -> Data:
     """Hold out 20% for testing unless test rows are given, keep `max_rows`, and validate on 15% of those."""
     if (X_test is None) != (y_test is None):
@@ -90,11 +91,12 @@ def make_data(X: Any, y: Any, X_test: Any = None, y_test: Any = None, *, max_row
     classes, y = np.unique(labels, return_inverse=True)
     if len(classes) < 2 or len(y) < len(classes) + 8:
         raise ValueError(
-            f"A study needs two classes or more, and eight rows more than classes; got {len(y)} rows of {len(classes)}."
+            "A study needs two classes or more, and eight rows more than classes; "
+            f"got {len(y)} rows of {len(classes)}."
         )
-    rows, spare = np.arange(len(y)), len(y) - len(classes)
+    rows: IndexArray = np.arange(len(y))
     if X_test is None:
-        rows, test = hold_out(y, min(round(0.2 * len(y)), spare // 2))
+        rows, test = hold_out(y, min(round(0.2 * len(y)), (len(y) - len(classes)) // 2))
         X_test, y_test = _safe_indexing(X, test), y[test]
     else:
         X_test, test_labels = _labelled(X_test, y_test)

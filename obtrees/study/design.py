@@ -131,12 +131,11 @@ class Contender:
     def _named(self, parameter: str) -> list[str]:
         return [name for name in self.estimator.get_params() if name.split("__")[-1] == parameter]
 
-# %% ../../nbs/library/study_design.ipynb #8887e88e
+# %% ../../nbs/library/study_design.ipynb #0ab3c979
 def standard_contenders(settings: Settings) -> list[Contender]:
     """Return the soft tree, the two hard series and CART."""
-    penalties: list[dict[str, Any]] = [{}, *({"alpha": a} for a in (0.03, 1.0, 0.3, 3.0, 0.003, 10.0, 0.1))]
-    soft = [{}, {"alpha": 0.1}, {"alpha": 1.0}, {"weight_decay": 0.1}, {"alpha": 3.0}, {"alpha": 0.01}]
-    soft += [{"alpha": 10.0}, {"weight_decay": 1.0}]
+    penalties: list[dict[str, Any]] = [{}, *({"alpha": a} for a in (0.3, 0.01, 3.0, 0.1, 1.0, 0.001, 10.0))]
+    soft = [*penalties[:2], {"weight_decay": 1.0}, *penalties[3:6], {"weight_decay": 0.1}, penalties[7]]
     leaf_sizes = [{"min_samples_leaf": size} for size in (1, 3, 10, 30, 2, 5, 20, 50)]
     if settings.trials > len(penalties):
         raise ValueError(f"trials must be at most {len(penalties)}; got {settings.trials}.")

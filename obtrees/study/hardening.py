@@ -111,7 +111,7 @@ def hardening_table(results: pd.DataFrame) -> pd.DataFrame:
 
 _PANELS = [partial(plot_hardened, metric=metric) for metric in _AXES]
 
-# %% ../../nbs/study/4_hardening.ipynb #21e5f902
+# %% ../../nbs/study/4_hardening.ipynb #5f19718d
 def hardening_checks(results: pd.DataFrame, hard: str) -> list[Check]:
     """Check the best hardened tree against its soft tree and against TAO."""
     table = wide(results, "hardened")
@@ -128,11 +128,12 @@ def hardening_checks(results: pd.DataFrame, hard: str) -> list[Check]:
 HARDENING = Topic(
     "hardening",
     "Hardening",
-    "Hardening a soft tree lowers its accuracy significantly, and is much worse than training a hard tree with TAO.",
+    "Hardening a soft tree lowers its accuracy significantly, and is much worse than training a hard tree "
+    "with TAO.",
     measure_hardening,
     _PANELS,
     hardening_checks,
-    reading="The four hardening methods follow the definitions of obtrees. All but path give a hard tree, and "
-    "those three have the same splits and so the same cost.",
+    reading="The four hardening methods follow the definitions of obtrees. All but path give a hard tree, "
+    "and those three have the same splits and so the same cost.",
     tables=[("At the top depth, means over seeds.", hardening_table)],
 )

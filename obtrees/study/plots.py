@@ -19,7 +19,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from .. import style
 from .design import CART_TREE, PUBLISHED, SOFT_TREE, TAO
 
-# %% ../../nbs/library/study_plots.ipynb #758dc93f
+# %% ../../nbs/library/study_plots.ipynb #3d9a5567
 _LOOKS: dict[str, tuple[str, str, Any]] = {
     SOFT_TREE: (style.SOFT, "o", "-"),
     TAO: (style.HARD, "s", "-"),
@@ -30,6 +30,8 @@ _LOOKS: dict[str, tuple[str, str, Any]] = {
     "path": ("#8C3D00", "*", ":"),
     "weight": ("#E69F00", "x", "--"),
     "leaf_probability": ("#8C3D00", "+", "--"),
+    "best of 3 starts": ("#CC79A7", "P", ":"),
+    "learning rate 0.3": ("#222222", "^", "-."),
     "SGD": ("#009E73", "d", "-."),
     "weight decay 0.1": ("#E69F00", "v", "--"),
     "weight decay 1": ("#8C3D00", "x", "--"),
@@ -46,7 +48,7 @@ def looks(names: Sequence[str]) -> dict[str, dict[str, Any]]:
     parts = ("color", "marker", "linestyle")
     return {name: dict(zip(parts, known[name], strict=True), markersize=4.5, label=name) for name in names}
 
-# %% ../../nbs/library/study_plots.ipynb #bcdeab40
+# %% ../../nbs/library/study_plots.ipynb #61b3fcba
 def new_axes(ax: Axes | None) -> Axes:
     return ax or plt.subplots(figsize=(4.6, 3.6), layout="constrained")[1]
 
@@ -60,7 +62,7 @@ def finish(ax: Axes, xlabel: str, ylabel: str, log: str = "", title: str = "") -
             ax.set(**{f"{name}scale": "log"})
             decades = np.ptp(np.log10(axis.get_view_interval()))
             axis.set_major_locator(
-                LogLocator(subs=(1, 2, 5) if decades < (1.7 if name == "x" else 2.4) else (1,), numticks=9)
+                LogLocator(subs=(1, 2, 5) if decades < (1.5 if name == "x" else 2.4) else (1,), numticks=9)
             )
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
             axis.set_minor_formatter(NullFormatter())
@@ -92,9 +94,9 @@ def draw_panels(panels: Sequence[Callable[..., Any]], results: Any, figure: Figu
         figure.legend(legend.values(), legend, loc="outside lower center", ncols=4, frameon=False)
     return style.plain_text(figure)
 
-# %% ../../nbs/library/study_plots.ipynb #1c837b2f
+# %% ../../nbs/library/study_plots.ipynb #048aac2f
 def plot_lines(table: pd.DataFrame, x: str, y: str, ax: Axes, along: str = "", factor: float = 1) -> None:
-    """Plot `factor` times column `y` against `x` for each model, with a point for each value of `along` or `x`."""
+    """Plot `factor` times `y` against `x` for each model, with a point per value of `along`, or of `x`."""
     table = table.dropna(subset=[x, y])
     for name, look in looks(table["model"].unique()).items():
         points = table[table["model"] == name].groupby(along or x)

@@ -108,10 +108,11 @@ def _waste_and_rays(data: Data, model: Any, with_rays: bool) -> list[Record]:
         records += [labels | {"level": t, "loss_change": c} for t, c in zip(scales, changes, strict=True)]
     return records
 
-# %% ../../nbs/study/5_singularities.ipynb #634a78bd
+# %% ../../nbs/study/5_singularities.ipynb #cce7912b
 _VARIANTS: dict[str, dict[str, Any]] = {
     SOFT_TREE: {},
     "SGD": {"optimizer": "sgd"},
+    "learning rate 0.3": {"learning_rate": 0.3},
     "weight decay 0.1": {"weight_decay": 0.1},
     "weight decay 1": {"weight_decay": 1.0},
 }
@@ -185,15 +186,14 @@ _SHOWN = [("training", metric) for metric in ("weight_norm", "saturated_gates", 
 _SHOWN += [("rays", "loss_change"), ("waste", "saturated_gates"), ("waste", "wasted_parameters")]
 _PANELS = [partial(plot_singularities, experiment=experiment, metric=metric) for experiment, metric in _SHOWN]
 
-# %% ../../nbs/study/5_singularities.ipynb #5b33ea7d
+# %% ../../nbs/study/5_singularities.ipynb #a69a4cf1
 def singularity_checks(results: pd.DataFrame, hard: str) -> list[Check]:
     """Check the saturation and waste of the deepest soft trees, and the waste that the remedies leave."""
     table, remedies = wide(results, "waste"), wide(results, "remedies")
     deepest = table[table["depth"] == table["depth"].max()]
     scores = remedies.groupby("model")["test_accuracy"].mean()
-    harmless = remedies[
-        remedies["model"].map(scores > scores[SOFT_TREE] - 0.01) & (remedies["model"] != "SGD")
-    ]
+    tried = remedies[~remedies["model"].isin(["SGD", "learning rate 0.3"])]
+    harmless = tried[tried["model"].map(scores > scores[SOFT_TREE] - 0.01)]
     with_sgd = remedies[remedies["model"] == "SGD"]
     left = harmless.groupby("seed")["wasted_parameters"].min()
     return [
@@ -207,12 +207,13 @@ def singularity_checks(results: pd.DataFrame, hard: str) -> list[Check]:
 SINGULARITIES = Topic(
     "singularities",
     "Singularities",
-    "The soft tree's loss has singularities at hard splits, which waste parts of the tree and are hard to avoid.",
+    "The soft tree's loss has singularities at hard splits, which waste parts of the tree and are hard to "
+    "avoid.",
     measure_singularities,
     _PANELS,
     singularity_checks,
-    reading="A saturated gate sends 95% of a row one way on average. A starved subtree gets under a hundredth of an "
-    "even leaf's share. Along a ray, one gate's weights and bias are multiplied by t.",
+    reading="A saturated gate sends 95% of a row one way on average. A starved subtree gets under a "
+    "hundredth of an even leaf's share. Along a ray, one gate's weights and bias are multiplied by t.",
     series=(SOFT_TREE,),
-    tables=[("What cutting out the starved subtrees changes, and how far the remedies help.", waste_table)],
+    tables=[("What cutting out the starved subtrees changes, under each way of training.", waste_table)],
 )

@@ -105,7 +105,7 @@ _SHOWN = [("level", y) for y in ("test_accuracy", "nonzeros", "decision_nodes")]
 _SHOWN += [("nonzeros", "test_accuracy"), ("level", "zero_nodes"), ("level", "labels_changed")]
 _PANELS = [partial(plot_path, x=x, y=y) for x, y in _SHOWN]
 
-# %% ../../nbs/study/6_sparsity.ipynb #cdb123b3
+# %% ../../nbs/study/6_sparsity.ipynb #c65e2c5e
 def sparsity_checks(results: pd.DataFrame, hard: str) -> list[Check]:
     """Check what the path removes, and what pruning the zero-weight nodes moves."""
     paths = wide(results, "path").groupby("model")
@@ -129,11 +129,12 @@ def sparsity_checks(results: pd.DataFrame, hard: str) -> list[Check]:
 SPARSITY = Topic(
     "sparsity",
     "Sparsity and pruning",
-    "An ℓ1 penalty makes a hard tree smaller, since a zero-weight node can be pruned; in a soft tree it cannot.",
+    "An ℓ1 penalty makes a hard tree smaller, since a zero-weight node can be pruned; in a soft tree it "
+    "cannot.",
     measure_sparsity,
     _PANELS,
     sparsity_checks,
-    reading="Each fit starts from the one before, at a larger alpha. Pruning puts the likelier child in the place of "
-    "a zero-weight node.",
+    reading="Each fit starts from the one before, at a larger alpha. Pruning puts the likelier child in the "
+    "place of a zero-weight node.",
     series=(TAO,),
 )

@@ -55,7 +55,7 @@ def specialization(p: FloatArray, y: IndexArray) -> Record:
         "purity": class_by_leaf(p, y, y.max() + 1).max(axis=0).sum() / len(p),
     }
 
-# %% ../../nbs/study/2_specialization.ipynb #f8c5d425
+# %% ../../nbs/study/2_specialization.ipynb #cc560af9
 def _measure(data: Data, model: Any, with_quantiles: bool) -> list[Record]:
     rows = slice(None, None, 1 + len(data.y_test) // 5000)
     p = leaf_shares(model, data.X_test[rows])
@@ -67,7 +67,7 @@ def _measure(data: Data, model: Any, with_quantiles: bool) -> list[Record]:
 
 
 def measure_specialization(study: Study) -> pd.DataFrame:
-    """Measure the tuned trees' leaves on the test rows ("leaves"), and row by row at the top depth ("quantiles")."""
+    """Measure the tuned trees' "leaves" on the test rows, and at the top depth the rows' "quantiles"."""
     depths = study.settings.depths
     jobs = [
         Job(
@@ -152,7 +152,7 @@ def draw_row(study: Study, figure: Figure | None = None, row: int | None = None)
         ax.set_title(f"{kind} tree: predicts {model.predict(data.X_test[[row]])[0]}", fontsize="medium")
     return style.plain_text(figure)
 
-# %% ../../nbs/study/2_specialization.ipynb #da42061f
+# %% ../../nbs/study/2_specialization.ipynb #8233585e
 def specialization_checks(results: pd.DataFrame, hard: str) -> list[Check]:
     """Check how far the deepest soft trees share rows between leaves."""
     table = wide(results, "leaves")
@@ -173,8 +173,9 @@ SPECIALIZATION = Topic(
     measure_specialization,
     _PANELS,
     specialization_checks,
-    reading="Means over the test rows. Overlap is the cosine between a leaf's probabilities and those of its most "
-    "similar leaf, and purity is the share of a leaf's probability that comes from its commonest class.",
+    reading="Means over the test rows. Overlap is the cosine between a leaf's probabilities and those of its "
+    "most similar leaf, and purity is the share of a leaf's probability that comes from its commonest "
+    "class.",
     series=(TAO,),
     pictures=[
         (

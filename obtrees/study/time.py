@@ -53,9 +53,9 @@ def growth_errors(depths: Any, times: Any) -> dict[str, float]:
         errors[name] = nnls(terms / terms.max(axis=0), np.ones(len(times)))[1] / np.sqrt(len(times))
     return errors
 
-# %% ../../nbs/study/3_time.ipynb #7e85d1b9
+# %% ../../nbs/study/3_time.ipynb #c3327c89
 def random_labels(depth: int) -> Data:
-    """Return eight columns and four classes of pure noise, with two rows for each leaf of a tree of `depth`."""
+    """Return eight columns and four classes of noise, with two rows for each leaf of a tree of `depth`."""
     rng, n_rows = np.random.default_rng(0), max(2 * 2**depth, 2000)
     X, y = rng.standard_normal((n_rows, 8), dtype=np.float32), rng.integers(4, size=n_rows)
     return Data(X, y, X[:2000], y[:2000], X[:2000], y[:2000])
@@ -130,9 +130,9 @@ def _time_fit(data: Data, estimator: Any) -> list[Record]:
         record["pass_seconds"] = best_seconds(lambda: tao.sweep(problem, tree))
     return [record]
 
-# %% ../../nbs/study/3_time.ipynb #bb078a19
+# %% ../../nbs/study/3_time.ipynb #df2e1a70
 def measure_time(study: Study) -> pd.DataFrame:
-    """Time passes against depth on noise ("growth"), and on the data against rows ("rows") and whole fits ("fit")."""
+    """Time the "growth" with depth on noise, and on the data the growth with "rows" and the whole "fit"."""
     settings, noise = study.settings, random_labels(study.settings.hard_timed[-1])
     seeds = settings.seeds[: settings.timed_seeds]
 
@@ -216,7 +216,7 @@ def growth_table(results: pd.DataFrame) -> pd.DataFrame:
         rows[name]["exponent in rows"] = round(np.polyfit(np.log(run["level"]), np.log(total), 1)[0], 2)
     return pd.DataFrame.from_dict(rows, orient="index")
 
-# %% ../../nbs/study/3_time.ipynb #348ca613
+# %% ../../nbs/study/3_time.ipynb #887f0c77
 def time_checks(results: pd.DataFrame, hard: str) -> list[Check]:
     """Check the four claimed laws, and the ratio of whole fit times at the soft trees' top depth."""
     checks = []
@@ -236,8 +236,8 @@ TIME = Topic(
     measure_time,
     _PANELS,
     time_checks,
-    reading="Growth in depth is timed on eight columns of random labels, which keep a hard tree growing; both TAO "
-    "series use the sweep timed there. Exponential growth is a straight line on these axes.",
+    reading="Growth in depth is timed on eight columns of random labels, which keep a hard tree growing; "
+    "both TAO series use the sweep timed there. Exponential growth is a straight line on these axes.",
     tables=[
         (
             "The error of each law against depth, and the power of the rows that the time follows.",

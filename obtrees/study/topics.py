@@ -87,9 +87,9 @@ def headline(results: pd.DataFrame) -> pd.DataFrame:
         }
     return pd.DataFrame.from_dict(rows, orient="index")
 
-# %% ../../nbs/library/study_topics.ipynb #db097d3b
+# %% ../../nbs/library/study_topics.ipynb #3f8be0c5
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """Return the verdict on each claim, and for topics with two hard series also that with the default TAO."""
+    """Return the verdict on each claim and, where there are two hard series, that with the default TAO."""
     rows = {}
     for topic in TOPICS:
         found = [verdict(checks) for checks in topic.judge(results).values()]
