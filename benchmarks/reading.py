@@ -1,19 +1,16 @@
-"""Time counterfactuals on the depth-11 Letter tree, and check its exports on every test row.
-
-python benchmarks/reading.py [--rows 100] [--out benchmarks/results/reading.csv]
-"""
+"""Time counterfactuals on the depth-11 Letter tree, and check its exports on every test row."""
 
 import argparse
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import duckdb
 import numpy as np
 import onnxruntime
 import pandas as pd
+from harness import write_results
 
 from obtrees import SoftTreeClassifier, TAOClassifier, counterfactual, load_dataset, to_onnx, to_sql
 from obtrees.onnx_export import onnx_inputs
@@ -80,12 +77,10 @@ def measure(n_rows: int) -> Iterator[Record]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100, help="test rows to find counterfactuals for")
-    parser.add_argument("--out", type=Path, default=Path(__file__).parent / "results" / "reading.csv")
     options = parser.parse_args()
     results = pd.DataFrame(measure(options.rows), columns=["case", "measure", "value"])
     print(results.to_string(index=False, float_format="{:.4g}".format))
-    options.out.parent.mkdir(parents=True, exist_ok=True)
-    results.to_csv(options.out, index=False, float_format="%.4g")
+    write_results("reading", results, ["onnxruntime", "duckdb"])
 
 
 if __name__ == "__main__":

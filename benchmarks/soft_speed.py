@@ -9,12 +9,12 @@ between a long fit and a one-epoch fit, so that set-up costs count for nobody.
 import argparse
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from harness import write_results
 from neural_trees import SoftDecisionTree
 from threadpoolctl import threadpool_limits
 
@@ -74,14 +74,12 @@ def measure(name: str, depth: int, batch_size: int, n_rows: int, repeats: int) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--out", type=Path, default=Path(__file__).parent / "results" / "soft_speed.csv")
     parser.add_argument("--repeats", type=int, default=2, help="fits per timing; the fastest counts")
     args = parser.parse_args()
     torch.set_num_threads(1)
     with threadpool_limits(1):
         table = pd.DataFrame([measure(*case, args.repeats) for case in CASES])
-    args.out.parent.mkdir(parents=True, exist_ok=True)
-    table.to_csv(args.out, index=False, float_format="%.4g")
+    write_results("soft_speed", table, ["neural-trees"])
     print(table.to_string(index=False, float_format="%.4g"))
 
 

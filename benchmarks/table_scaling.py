@@ -19,10 +19,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import write_results
 
 from obtrees import cli, read_table
 
-RESULTS = Path(__file__).parent / "results" / "table_scaling.csv"
 STEPS = ("read_table", "fit", "predict")
 
 
@@ -67,7 +67,6 @@ def measure(step: str, warm_up: Path, file: Path) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=20_000, help="rows of the smaller file")
-    parser.add_argument("--out", type=Path, default=RESULTS)
     options = parser.parse_args()
     sizes, measured = (options.rows, 10 * options.rows), []
     workers = multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1)
@@ -82,8 +81,7 @@ def main() -> None:
     smaller = results.groupby("step").transform("first")
     results["time_ratio"] = results["cpu_seconds"] / smaller["cpu_seconds"]
     results["memory_ratio"] = results["megabytes"] / smaller["megabytes"]
-    options.out.parent.mkdir(exist_ok=True)
-    results.round(2).to_csv(options.out, index=False)
+    write_results("table_scaling", results)
     print(results.round(2).to_string(index=False))
 
 

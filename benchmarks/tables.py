@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from harness import write_results
 from joblib import Parallel, delayed
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
@@ -29,7 +30,6 @@ from obtrees import TAOClassifierCV, read_table
 from obtrees.encoding import fit_encoding
 
 Table = tuple[pd.DataFrame, np.ndarray]
-RESULTS = Path(__file__).parent / "results" / "tables.csv"
 
 
 def from_file(name: str, target: str | int) -> Table:
@@ -122,8 +122,7 @@ def main() -> None:
     results = folds.mean().assign(standard_error=folds["accuracy"].sem()).round(2)
     print(results.to_string())
     if not options.only:
-        RESULTS.parent.mkdir(exist_ok=True)
-        results.to_csv(RESULTS)
+        write_results("tables", results.reset_index())
         for target, met in verdicts(results).items():
             print("met:   " if met else "MISSED:", target)
 

@@ -57,7 +57,8 @@ def _try_other_side(
 class Level(NamedTuple):
     """The decision nodes at one depth, with a group of care rows for each.
 
-    `signed` is each care row's weight, negative if its better side is the left. `correct` says whether it goes there.
+    `signed` is each care row's weight, negative if its better side is the left, and `correct` says whether
+    the row goes to its better side.
     """
 
     nodes: IndexArray

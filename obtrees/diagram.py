@@ -83,7 +83,8 @@ class Edge(NamedTuple):
 # %% ../nbs/library/diagram.ipynb #ab629218
 def place(children: dict[int, tuple[int, int]], widths: dict[int, float], gap: float) -> dict[int, float]:
     """Return the middle of each node in `widths`, from the root's. Children come after parents."""
-    outlines, half_apart = {}, {}
+    outlines: dict[int, FloatArray] = {}
+    half_apart: dict[int, float] = {}
     for node in sorted(widths, reverse=True):
         below = np.empty((0, 2))
         if node in children:
@@ -209,7 +210,7 @@ def _draw_edge(ax: Axes, edge: Edge, start: FloatArray, end: FloatArray, drop: f
 
 def room_in(ax: Axes) -> FloatArray:
     """The width and height, in points, that the figure sets aside for `ax`."""
-    return 72 / ax.figure.dpi * ax.get_position(original=True).size * ax.figure.bbox.size
+    return 72 / ax.figure.dpi * np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size)
 
 
 def draw(diagram: Diagram, ax: Axes | None = None) -> Axes:

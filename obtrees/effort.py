@@ -7,10 +7,12 @@ __all__ = ['Recipe', 'School', 'choose_recipe', 'long_search']
 
 # %% ../nbs/library/effort.ipynb #6f3f43e3
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from .arrays import FloatArray
 from .pilot import holdouts
 from .problem import Problem
 from .pruning import prune_counted
@@ -22,60 +24,73 @@ from .tree import Tree
 
 # %% ../nbs/library/effort.ipynb #4add46ee
 class Recipe(NamedTuple):
-    """How to search: the rows' `spread`, a factor on the problem's smoothing, and how long to go on."""
+    """How to make rows (`spread`, `blend`, and about `n_rows` of them at a time), and how long to search."""
 
     spread: float = 0.7
-    smoothing: float = 1.0
+    blend: float = 0.45
     n_rows: int = 100_000
     rounds: int = 8
-    epochs: int = 16
+    passes: int = 140  # of refinement, counted in rows seen per real row
 
 
 class School:
     """A problem with the means of making and labelling more rows for it."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator, *, taught: bool = True) -> None:
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         self.problem, self.rng, self.jitter = problem, rng, Jitter(problem, rng)
-        self.teacher = fit_teacher(problem, self.jitter, rng) if taught else None
+        self.teacher = fit_teacher(problem, self.jitter, rng)
+
+    def draw(self, recipe: Recipe) -> Problem:
+        """Return the problem with a fresh set of synthetic rows."""
+        copies = int(np.clip(recipe.n_rows // len(self.problem.y), 2, 24))
+        return with_synthetic_rows(
+            self.problem, self.jitter, copies, recipe.spread, self.teacher, recipe.blend
+        )
 
     def search(self, recipe: Recipe, max_depth: int) -> tuple[Problem, Tree]:
         """Return an enlarged problem, and a start for TAO on it."""
-        problem = replace(self.problem, smoothing=self.problem.smoothing * recipe.smoothing)
-        copies = int(np.clip(recipe.n_rows // len(problem.y), 2, 16))
-
-        def draw() -> Problem:
-            return with_synthetic_rows(problem, self.jitter, copies, recipe.spread, self.teacher)
-
-        enlarged = draw()
+        enlarged = self.draw(recipe)
+        epochs = recipe.passes // min(len(enlarged.y) // len(self.problem.y), 8)
         tree = explore(enlarged, max_depth, recipe.rounds, self.rng)
-        return enlarged, prune_counted(refine(enlarged, tree, recipe.epochs, self.rng, draw))
+        tree = refine(enlarged, tree, epochs, self.rng, partial(self.draw, recipe))
+        return enlarged, prune_counted(tree)
 
 # %% ../nbs/library/effort.ipynb #66c2e9fd
-_RECIPES = Recipe(), Recipe(smoothing=4.0), Recipe(spread=0.35)
+_BOLD, _TIMID = Recipe(), Recipe(spread=0.35, blend=0.0)
+_STRONGEST_ALPHA = 0.3
+
+
+def _lead(losses: FloatArray, others: FloatArray) -> float:
+    """Return by how many standard errors the rows' `losses` are lower than the `others`."""
+    return float((others - losses).sum() / (np.linalg.norm(others - losses) or 1))
 
 # %% ../nbs/library/effort.ipynb #ceca7f9c
-def choose_recipe(problem: Problem, max_depth: int, rng: np.random.Generator) -> Recipe | None:
-    """Return the recipe that does best on held-out rows; None if the normal search does."""
+def choose_recipe(
+    problem: Problem, taught_alpha: float, max_depth: int, rng: np.random.Generator
+) -> Recipe | None:
+    """Return the recipe to search with; None if the normal search is the better choice."""
     train, held = holdouts(problem, rng, at_least=12_000)[0]
-    school, losses = School(train, rng), []
-    options = [*_RECIPES, None]
-    for option in (options[k] for k in problem.steps(len(options), "Trials")):
-        if option is None:
-            tree = search(train, max_depth, rng)
-        else:
-            _, tree = school.search(option._replace(n_rows=30_000, rounds=5, epochs=6), max_depth)
-        losses.append(held.weight * (tree.labels[held.route(tree)] != held.y))
-    differences = np.array(losses) - losses[0]
-    return options[np.argmin(differences.sum(axis=1) + np.sqrt((differences**2).sum(axis=1)))]
+    school = School(replace(train, alpha=taught_alpha), rng)
+    trials = [recipe._replace(n_rows=30_000, rounds=5, passes=36) for recipe in (_BOLD, _TIMID)]
+    trees = [school.search(trials[k], max_depth)[1] for k in problem.steps(len(trials), "Trials")]
+    trees.append(search(train, max_depth, rng))
+    answers = [*(tree.labels[held.route(tree)] for tree in trees), school.teacher(held.X)]
+    bold, timid, normal, teacher = (held.weight * (answer != held.y) for answer in answers)
+    recipe, taught = (_TIMID, timid) if _lead(timid, bold) > 2 else (_BOLD, bold)
+    return None if _lead(normal, teacher) >= 0 and _lead(normal, taught) > 1 else recipe
 
 
 def long_search(
-    problem: Problem, max_terms: int | None, max_depth: int, rng: np.random.Generator
+    problem: Problem, max_terms: int | None, max_depth: int, rng: np.random.Generator, *, tune: bool = False
 ) -> tuple[Problem, Tree]:
-    """Return a start for TAO, searched with `max_terms`, and the problem, perhaps enlarged, to go on with."""
+    """Return the problem to go on with, perhaps enlarged, and a start for TAO, searched with `max_terms`.
+
+    The problem's penalty may be lowered only if `tune`.
+    """
     limited = replace(problem, max_terms=max_terms)
-    recipe = choose_recipe(limited, max_depth, rng) if len(problem.y) >= 50 else None
+    alpha = min(problem.alpha, _STRONGEST_ALPHA * problem.unit) if tune else problem.alpha
+    recipe = choose_recipe(limited, alpha, max_depth, rng) if len(problem.y) >= 50 else None
     if recipe is None:
         return problem, search(limited, max_depth, rng)
-    enlarged, tree = School(limited, rng).search(recipe, max_depth)
+    enlarged, tree = School(replace(limited, alpha=alpha), rng).search(recipe, max_depth)
     return replace(enlarged, max_terms=problem.max_terms), tree

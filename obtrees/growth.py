@@ -42,7 +42,7 @@ Chooser = Callable[[Problem, Groups, np.random.Generator], FloatArray]
 
 
 def grow(problem: Problem, tree: Tree, max_depth: int, choose: Chooser, rng: np.random.Generator) -> Tree:
-    """Split the impure leaves of `tree`, down to `max_depth`; `choose` gives a split for each group of rows."""
+    """Split the impure leaves, down to `max_depth`; `choose` gives a split for each group of rows."""
     tree, first_untried = problem.relabel(tree), 0
     while True:
         mistakes = tree.support * (1 - tree.values.max(axis=1))

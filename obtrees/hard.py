@@ -98,7 +98,7 @@ class TAOClassifier(HardTreeClassifier):
     init : "search", "random", "cart", a fitted model or a `Tree`
         Where TAO starts. "random" is the published recipe. A `Tree` is in the units of the encoded columns.
     effort : "normal" or "high"
-        "high" runs a search some twenty times longer, with synthetic rows labelled by a neural network.
+        "high" runs a search ten to twenty times longer, with synthetic rows labelled by a neural network.
         The result is still one hard tree. It needs `init="search"`.
     max_iter : int
         The most TAO sweeps after the start. They end sooner once the objective stops falling.
@@ -205,7 +205,7 @@ def _start(
     if model.effort == "high":
         from obtrees.effort import long_search  # the only use of torch
 
-        return long_search(problem, chosen.max_terms, depth, rng)
+        return long_search(problem, chosen.max_terms, depth, rng, tune=model.alpha == "auto")
     if searches:
         return problem, search(replace(problem, max_terms=chosen.max_terms), depth, rng)
     return problem, (random_start if model.init == "random" else cart_start)(problem, depth, rng)

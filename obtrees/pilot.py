@@ -53,7 +53,7 @@ def errors_along(
             relaxed(replace(train, alpha=alpha), tree, rng) for train, tree in zip(trains, trees, strict=True)
         ]
         errors.append(sum(held.errors(tree) for (_, held), tree in zip(folds, trees, strict=True)))
-        if errors[-1] > 1.15 * min(errors) + 5 * trains[0].weight.mean():
+        if errors[-1] > 1.15 * min(errors) + 5 * trains[0].unit:
             break
     return np.array(errors)
 
@@ -74,7 +74,7 @@ def plan(
     problem: Problem, max_depth: int, rng: np.random.Generator, *, tune: bool, try_columns: bool
 ) -> Plan:
     """Choose the penalty (if `tune`), and whether single columns make the better start (if `try_columns`)."""
-    unit = float(problem.weight.mean())
+    unit = problem.unit
     ladders: dict[int | None, Sequence[float]] = {problem.max_terms: _OBLIQUE_ALPHAS}
     if try_columns or problem.max_terms == 1:
         ladders[1] = _COLUMN_ALPHAS

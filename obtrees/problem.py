@@ -8,6 +8,7 @@ __all__ = ['Problem', 'largest_terms', 'fit_surrogate']
 # %% ../nbs/library/problem.ipynb #428def94
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from tqdm.auto import trange
@@ -54,10 +55,15 @@ class Problem:
         if self.y.min() < 0 or self.y.max() >= self.n_classes:
             raise ValueError(f"Class numbers must run from 0 to {self.n_classes - 1}.")
 
+    @cached_property
+    def unit(self) -> float:
+        """The weight of an average row."""
+        return float(self.weight.mean())
+
     @property
     def penalty(self) -> tuple[float, float]:
         """The surrogate's ℓ1 and ℓ2 penalties."""
-        return self.alpha, self.smoothing * self.X.shape[1] * float(self.weight.mean())
+        return self.alpha, self.smoothing * self.X.shape[1] * self.unit
 
     def take(self, rows: IndexArray) -> "Problem":
         """Return the same problem on some of the rows, without progress bars."""

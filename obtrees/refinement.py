@@ -110,7 +110,7 @@ class _Optimizer:
         self.penalty = 0.3 * l1 * per_batch, 0.2 * l2 * per_batch
 
     def epoch(self, problem: Problem, tree: Tree, rng: np.random.Generator) -> None:
-        data = problem.X, problem.y, problem.weight / problem.weight.mean()
+        data = problem.X, problem.y, problem.weight / problem.unit
         links = tree.left, tree.right, np.cumsum(~tree.is_leaf) - 1, classes_below(tree)
         n_shards, n_splits, width = self.gradients.shape
 

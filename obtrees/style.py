@@ -114,9 +114,10 @@ def plot_regions(
     image = tint(colors[proba.argmax(axis=1)], 0.08 + 0.37 * sureness).reshape(resolution, resolution, 3)
     ax.imshow(image, extent=(across[0], across[-1], up[0], up[-1]), origin="lower", aspect="auto")
     if y is not None:
+        by_class = [points[np.asarray(y) == name] for name in model.classes_]
         dots = [
-            ax.scatter(*points[np.asarray(y) == name].T, s=12, color=color, edgecolor="white", linewidth=0.3)
-            for name, color in zip(model.classes_, colors, strict=True)
+            ax.scatter(own[:, 0], own[:, 1], s=12, color=color, edgecolor="white", linewidth=0.3)
+            for own, color in zip(by_class, colors, strict=True)
         ]
         if legend:
             _legend_of_classes(ax, dots, model.classes_)

@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
 
 from .arrays import FloatArray, IndexArray, kernel
 from .problem import Problem
@@ -49,11 +50,24 @@ def _jitter(
     return moved
 
 
+@kernel
+def _copy_flags(
+    X: FloatArray, donors: IndexArray, flags: IndexArray, draws: FloatArray, spread: float, moved: FloatArray
+) -> None:
+    """Fill each yes/no cell from one of three `donors`: the first, the second, or else the row itself."""
+    for i in range(len(moved)):
+        for k in range(len(flags)):
+            donor = np.uint64(draws[i, k] >= 0.35 * spread) + np.uint64(draws[i, k] >= 0.85 * spread)
+            column = np.uint64(flags[k])
+            moved[i, column] = X[np.uint64(donors[donor, i]), column]
+
+# %% ../nbs/library/synthetic.ipynb #6a0e7646
 class Jitter:
     """Makes new rows near the rows of a problem."""
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        self.X, self.rng, self.neighbors = problem.X, rng, class_neighbors(problem, rng)
+        with threadpool_limits(1, user_api="openmp"):  # or ties would fall by the number of cores
+            self.X, self.rng, self.neighbors = problem.X, rng, class_neighbors(problem, rng)
         low, high = self.limits = np.array([self.X.min(axis=0), self.X.max(axis=0)])
         self.flags = np.flatnonzero(((low == self.X) | (high == self.X)).all(axis=0) & (low < high))
 
@@ -62,11 +76,8 @@ class Jitter:
         near = self.neighbors[rows, self.rng.integers(self.neighbors.shape[1], size=(4, len(rows)))]
         sizes = self.rng.standard_normal((2, len(rows)), np.float32) * np.float32(spread / np.sqrt(2))
         moved = _jitter(self.X, rows, near, sizes, self.limits)
-        draws = self.rng.random((len(rows), len(self.flags)), np.float32) / (spread / 2)
-        donors = np.where(
-            draws < 0.7, near[0, :, None], np.where(draws < 1.7, near[2, :, None], rows[:, None])
-        )
-        moved[:, self.flags] = self.X[donors, self.flags]
+        draws = self.rng.random((len(rows), len(self.flags)), np.float32)
+        _copy_flags(self.X, np.stack([near[0], near[2], rows]), self.flags, draws, spread, moved)
         return moved
 
 # %% ../nbs/library/synthetic.ipynb #31dad77d
@@ -76,9 +87,13 @@ def with_synthetic_rows(
     copies: int,
     spread: float,
     teacher: Callable[[FloatArray], IndexArray] | None = None,
+    blend: float = 0.0,
 ) -> Problem:
-    """Return the problem with `copies` new rows for each of its own, which come first."""
-    n_rows = len(problem.y)
+    """Return the problem with `copies` new rows for each of its own, which come first.
+
+    With a teacher, every other new row moves a share of up to `blend` of the way to a random row.
+    """
+    n_rows, rng = len(problem.y), jitter.rng
     source = np.tile(np.arange(n_rows), copies + 1)
     X, y = np.empty((len(source), problem.X.shape[1]), dtype=np.float32), problem.y[source]
     X[:n_rows] = problem.X
@@ -86,5 +101,8 @@ def with_synthetic_rows(
         block = slice(first, first + 1024)
         X[block] = jitter(source[block], spread)
         if teacher is not None:
+            half = X[block][rng.integers(2) :: 2]
+            others = problem.X[rng.integers(n_rows, size=len(half))]
+            half += np.float32(blend) * rng.random((len(half), 1), np.float32) * (others - half)
             y[block] = teacher(X[block])
     return replace(problem, X=X, y=y, weight=problem.weight[source])

@@ -48,11 +48,17 @@ class _Contest:
         must_correct: bool = False,
         forced: BoolArray | bool = False,
     ) -> None:
-        """Take the splits that do not raise their share (and err less, if `must_correct`), or are `forced`."""
+        """Take the splits that do not raise their share (and err clearly less, if `must_correct`).
+
+        Those marked `forced` are taken whatever they do.
+        """
         correct = (margins >= 0) == self.right
         errors = self._errors(correct)
         wins = errors + self._penalty(splits) <= self.errors + self._penalty(self.splits)
-        wins = forced | (wins & (errors < self.errors) if must_correct else wins)
+        if must_correct:
+            freedom = np.maximum(np.count_nonzero(splits[:, :-1], axis=1) - 3, 0)
+            wins &= errors < self.errors - 1.5 * np.sqrt(freedom) * self.problem.unit
+        wins |= forced
         self.splits[wins], self.errors[wins] = splits[wins], errors[wins]
         np.copyto(self.level.correct, correct, where=np.repeat(wins, self.level.care.sizes))
 

@@ -55,7 +55,7 @@ class _Network:
 def fit_teacher(
     problem: Problem, jitter: Jitter, rng: np.random.Generator
 ) -> Callable[[FloatArray], IndexArray]:
-    """Train a network on the problem, and return the function that gives its class numbers for float32 rows."""
+    """Train a network, and return the function that gives its class numbers for float32 rows."""
     n_rows, n_features = problem.X.shape
     network, n_steps = _Network(n_features, problem.n_classes, rng), int(np.clip(n_rows // 3, 100, 4000))
     optimizer = torch.optim.AdamW(network.weights + network.biases, weight_decay=0.1, fused=True)

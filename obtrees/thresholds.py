@@ -40,24 +40,22 @@ def _best_cut(
     sides: FloatArray,
     by_entropy: bool,
 ) -> tuple[float, float]:
-    left, right = sides[0], sides[1]
+    left, right, terms = sides[0], sides[1], sides[2]  # `terms` is each class's part of `inner`
     for k in range(len(left)):
         left[k] = right[k] = 0
     for entry in order:
         right[labels[entry]] += weight[entry]
     n_left, n_right, inner, best, threshold = 0.0, 0.0, 0.0, np.inf, 0.0
     for k in range(len(right)):
-        n_right, inner = n_right + right[k], inner + _xlogx(right[k])
+        terms[k] = _xlogx(right[k])
+        n_right, inner = n_right + right[k], inner + terms[k]
     for i in range(len(order) - 1):
         k, moved = labels[order[i]], weight[order[i]]
+        left[k], right[k] = left[k] + moved, right[k] - moved
+        n_left, n_right = n_left + moved, n_right - moved
         if by_entropy:
-            inner += _xlogx(left[k] + moved) - _xlogx(left[k]) + _xlogx(right[k] - moved) - _xlogx(right[k])
-        left[k], right[k], n_left, n_right = (
-            left[k] + moved,
-            right[k] - moved,
-            n_left + moved,
-            n_right - moved,
-        )
+            term = _xlogx(left[k]) + _xlogx(right[k])
+            inner, terms[k] = inner + term - terms[k], term
         below, above = values[order[i]], values[order[i + 1]]
         if below < above:
             errors = min(left[1] + right[0], left[0] + right[1])
@@ -101,7 +99,7 @@ def best_thresholds(
     values, labels = np.array(values, dtype=np.float32, order="C"), labels.astype(np.int64)
     if not values.shape[1] == len(labels) == len(weight) == groups.offsets[-1] or labels.min(initial=0) < 0:
         raise ValueError("Each listed row needs a value, a class number and a weight.")
-    out, sides = np.zeros((2, len(values), groups.n_groups)), np.empty((2, labels.max(initial=1) + 1))
+    out, sides = np.zeros((2, len(values), groups.n_groups)), np.empty((3, labels.max(initial=1) + 1))
     out[0] = np.inf
     order = _order_within(values, groups)
     _best_cuts(values, order, groups.offsets, labels, weight.astype(np.float64), sides, by_entropy, out)

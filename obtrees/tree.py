@@ -126,12 +126,12 @@ class Tree:
     @cached_property
     def depths(self) -> IndexArray:
         """The number of decision nodes above each node."""
-        depths = np.zeros(self.n_nodes, dtype=np.int64)
-        for node, parent in enumerate(self.parents[1:], start=1):
-            depths[node] = depths[parent] + 1
+        depths, ancestor = (self.parents >= 0).astype(np.int64), np.maximum(self.parents, 0)
+        while ancestor.any():  # each pass doubles the distance to the ancestor
+            depths, ancestor = depths + depths[ancestor], ancestor[ancestor]
         return frozen(depths)
 
-    @property
+    @cached_property
     def depth(self) -> int:
         return int(self.depths.max())
 

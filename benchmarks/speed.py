@@ -1,0 +1,130 @@
+"""The hard tree's speed and memory, each as a ratio to something measured beside it. Needs Linux.
+
+Run it on an idle machine. Times are wall times, on one thread unless the row says otherwise.
+"""
+
+import multiprocessing
+import os
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from harness import DEPTHS, Record, fastest, warm_up, write_results
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.preprocessing import scale
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
+
+from obtrees import TAOClassifier, load_dataset
+from obtrees.plain_tao import plain_tao
+from obtrees.problem import Problem
+from obtrees.starts import random_start
+from obtrees.tao import sweep
+
+
+def ratio(measure: str, dataset: str, unit: str, ours: float, other: float) -> Record:
+    record = {"measure": measure, "dataset": dataset, "unit": unit, "ours": ours, "other": other}
+    print(record | {"ratio": ours / other}, flush=True)
+    return record | {"ratio": ours / other}
+
+
+def seconds(call: Callable[..., object], *arguments: Any) -> float:
+    start = time.perf_counter()
+    call(*arguments)
+    return time.perf_counter() - start
+
+
+def fit_and_predict(dataset: str, repeats: int) -> Iterator[Record]:
+    X, X_test, y, _ = load_dataset(dataset)
+    tree = TAOClassifier(max_depth=DEPTHS[dataset], random_state=0)
+    models = [tree, RandomForestClassifier(100, random_state=0)]
+    if dataset == "mnist":
+        models.append(TAOClassifier(max_depth=DEPTHS[dataset], random_state=0, n_jobs=2))
+    ours, forest, *threaded = np.min([[seconds(m.fit, X, y) for m in models] for _ in range(repeats)], axis=0)
+    yield ratio("fit / random forest", dataset, "s", ours, forest)
+    if threaded:
+        yield ratio("fit on two threads / on one", dataset, "s", threaded[0], ours)
+    if dataset == "letter":
+        numbers = np.unique(y, return_inverse=True)[1]
+        plain = seconds(plain_tao, scale(X.astype(float)), numbers, DEPTHS[dataset], 0.1, 30)
+        yield ratio("fit / plain TAO, 30 sweeps", dataset, "s", ours, plain)
+    cart = DecisionTreeClassifier(random_state=0).fit(X, y)
+    for name, rows in {"predict all test rows / CART": X_test, "predict one row / CART": X_test[:1]}.items():
+        rows = np.ascontiguousarray(rows, dtype=np.float32)
+        times = [1e6 * fastest(partial(model.predict, rows), repeats=15) for model in (tree, cart)]
+        yield ratio(name, dataset, "µs", *times)
+
+
+def made_up(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return 50 normal columns, and ten classes given by a small random network."""
+    rng = np.random.default_rng(0)
+    first, second = rng.standard_normal((50, 20), np.float32), rng.standard_normal((20, 10), np.float32)
+    X = rng.standard_normal((n_rows, 50), np.float32)
+    return X, (np.tanh(X @ first / 4) @ second).argmax(axis=1)
+
+
+def sweep_seconds(n_rows: int) -> float:
+    """Time the first three sweeps of a complete tree of depth 10."""
+    problem = Problem(*made_up(n_rows), np.ones(n_rows), n_classes=10, alpha=0.1)
+    start = random_start(problem, 10, np.random.default_rng(0))
+
+    def three_sweeps() -> None:
+        sweep(problem, sweep(problem, sweep(problem, start)))
+
+    return min(seconds(three_sweeps) for _ in range(2)) / 3
+
+
+def resident_megabytes(field: str) -> float:
+    return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+
+def peak_memory(folder: str, depth: int) -> tuple[float, float]:
+    """Return the peak of a fit above that of the imports, the data included, and the data's own size."""
+    warm_up()
+    before = resident_megabytes("VmRSS")
+    X, y = np.load(f"{folder}/X.npy"), np.load(f"{folder}/y.npy")
+    with threadpool_limits(1):
+        TAOClassifier(max_depth=depth, random_state=0).fit(X, y)
+    return resident_megabytes("VmHWM") - before, X.nbytes / 2**20
+
+
+def in_new_process(call: Callable[..., Any], *arguments: Any) -> Any:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(call, arguments)
+
+
+def memory(dataset: str, X: np.ndarray, y: np.ndarray, depth: int) -> Record:
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(f"{folder}/X.npy", X.astype(np.float32))
+        np.save(f"{folder}/y.npy", y)
+        return ratio(
+            "peak memory / float32 data", dataset, "MiB", *in_new_process(peak_memory, folder, depth)
+        )
+
+
+def compilation() -> Record:
+    with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
+        cold, warm = (in_new_process(seconds, warm_up) for _ in range(2))
+    del os.environ["NUMBA_CACHE_DIR"]
+    return ratio("first fit ever / first fit of a later process", "200 × 3", "s", cold, warm)
+
+
+def measure() -> Iterator[Record]:
+    yield from fit_and_predict("letter", repeats=5)
+    yield from fit_and_predict("mnist", repeats=1)
+    large, small = sweep_seconds(1_000_000), sweep_seconds(100_000)
+    yield ratio("sweep / sweep on a tenth of the rows", "1,000,000 × 50", "s", large, small)
+    yield memory("1,000,000 × 50", *made_up(1_000_000), 10)
+    yield memory("mnist", *load_dataset("mnist")[::2], DEPTHS["mnist"])
+    yield compilation()
+
+
+if __name__ == "__main__":
+    warm_up()
+    with threadpool_limits(1):
+        write_results("speed", list(measure()))
