@@ -42,20 +42,21 @@ def errors_along(
     max_depth: int,
     rng: np.random.Generator,
 ) -> FloatArray:
-    """Return the held-out errors at the first of the rising `alphas`, and at as many more as look useful."""
+    """Return (held-out, training) error rates at the rising `alphas`, as far as they look useful."""
     trains = [replace(train, alpha=alphas[0], max_terms=max_terms) for train, _ in folds]
     trees = [grown(train, single_leaf(train), max_depth, rng) for train in trains]
     if max_terms != 1:  # or the later penalties would get the credit for the sweeps
         trees = [relaxed(train, tree, rng) for train, tree in zip(trains, trees, strict=True)]
-    errors: list[float] = []
+    sides = [held for _, held in folds], trains
+    totals, errors = np.array([sum(part.weight.sum() for part in side) for side in sides]), []
     for alpha in alphas:
         trees = [
             relaxed(replace(train, alpha=alpha), tree, rng) for train, tree in zip(trains, trees, strict=True)
         ]
-        errors.append(sum(held.errors(tree) for (_, held), tree in zip(folds, trees, strict=True)))
-        if errors[-1] > 1.15 * min(errors) + 5 * trains[0].unit:
+        errors.append([sum(map(Problem.errors, side, trees)) for side in sides])
+        if errors[-1][0] > 1.15 * min(errors)[0] + 5 * trains[0].unit:
             break
-    return np.array(errors)
+    return (errors / totals).T
 
 # %% ../nbs/library/pilot.ipynb #a9ca1d1d
 _OBLIQUE_ALPHAS = 0.02, 0.1, 0.5, 1.5, 5.0, 15.0
@@ -81,10 +82,10 @@ def plan(
     if len(problem.y) < _FEWEST_ROWS or not (tune or len(ladders) > 1):
         return Plan(unit * _OBLIQUE_ALPHAS[0] if tune else problem.alpha, problem.max_terms)
     folds, scores = holdouts(problem, rng), {}
-    near_tie = 0.001 * sum(held.weight.sum() for _, held in folds)
     for _, (max_terms, ladder) in zip(problem.steps(len(ladders), "Pilot"), ladders.items(), strict=True):
         alphas = [unit * alpha for alpha in ladder] if tune else [problem.alpha]
-        errors = errors_along(folds, alphas, max_terms, max_depth, rng)
+        errors, in_training = errors_along(folds, alphas, max_terms, max_depth, rng)
         best = np.convolve(np.pad(errors, 1, mode="edge"), [1, 4, 1], mode="valid").argmin()
-        scores[Plan(alphas[best], max_terms)] = errors[best] - near_tie * (max_terms == 1)
+        to_come = np.clip((errors[best] - in_training[best]) / 4, 0, 0.01) * (len(problem.y) >= 1000)
+        scores[Plan(alphas[best], max_terms)] = errors[best] - (0.001 if max_terms == 1 else to_come)
     return min(scores, key=scores.__getitem__)

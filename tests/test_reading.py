@@ -181,7 +181,8 @@ def test_soft_edges_are_as_thick_as_they_are_likely():
 def test_weights_as_images(shape):
     X, weights = np.repeat([[0.0], [1.0]], 6, axis=1), np.arange(6.0) - 2
     (image,) = plot_tree(model_of(stump(weights, 0), X, [0, 1]), image_shape=shape).images
-    np.testing.assert_allclose(image.get_array(), weights.reshape(*shape[:2], -1).sum(axis=2))
+    spread = np.sqrt(0.5)  # the root mean square distance from the median
+    np.testing.assert_allclose(image.get_array(), spread * weights.reshape(*shape[:2], -1).sum(axis=2))
 
 
 @pytest.mark.parametrize(

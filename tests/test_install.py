@@ -1,0 +1,87 @@
+"""What a user gets from pip: the package works outside the checkout, without nbdev, and read-only.
+
+Nothing is downloaded: the tests' own environment lends the dependencies.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+OFFLINE = ["--no-index", "--no-deps", "--no-build-isolation"]
+NOT_INSTALLED = ["nbdev", "fastcore", "execnb", "dask", "distributed", "onnx"]
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def source(tmp_path):
+    """A repository of the files that a build reads."""
+    folder = tmp_path / "source"
+    shutil.copytree(ROOT / "obtrees", folder / "obtrees", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in "setup.py settings.ini pyproject.toml MANIFEST.in README.md LICENSE .gitignore".split():  # noqa: SIM905
+        shutil.copy(ROOT / name, folder)
+    author = ["-c", "user.name=obtrees tests", "-c", "user.email=", "-c", "commit.gpgsign=false"]
+    for arguments in (["init"], ["add", "."], [*author, "commit", "--message", "Source"]):
+        run("git", *arguments, cwd=folder)
+    return folder
+
+
+def wheel_of(source):
+    run(sys.executable, "-m", "build", "--no-isolation", source)  # by way of the source distribution
+    return next(source.glob("dist/*.whl"))
+
+
+def install(requirement, site):
+    """Install into `site`, and return an environment that finds it there and lacks the optional packages."""
+    run(*PIP, "install", *OFFLINE, "--target", site, requirement)
+    for name in NOT_INSTALLED:
+        (site / f"{name}.py").write_text(
+            f"raise ModuleNotFoundError('No module named {name}', name='{name}')"
+        )
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    found = run(
+        sys.executable, "-c", "import obtrees; print(obtrees.__file__)", cwd=site.parent, env=environment
+    )
+    assert Path(found.strip()).is_relative_to(site)
+    return environment
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_installed_package_runs_the_study(way, source, tmp_path):
+    site = tmp_path / "site"
+    environment = install(wheel_of(source) if way == "wheel" else f"git+{source.as_uri()}", site)
+    shutil.rmtree(source)
+    command = site / "bin" / "obtrees", "compare", "iris" if way == "wheel" else "penguins"
+    printed = run(*command, "--quick", "--quiet", "--out", "study", cwd=tmp_path, env=environment)
+    assert "TAO" in printed and "Failed" not in printed
+    assert pd.read_csv(tmp_path / "study" / "results.csv")["topic"].nunique() == 6
+    assert "<img" in (tmp_path / "study" / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_package_works_where_it_cannot_write(source, tmp_path):
+    site = tmp_path / "site"
+    environment = install(wheel_of(source), site)
+    # Permissions do not stop root, so a plain file stands wherever a cache folder would be made.
+    shutil.rmtree(site / "obtrees" / "__pycache__", ignore_errors=True)
+    for blocked in (site / "obtrees" / "__pycache__", tmp_path / "home"):
+        blocked.touch()
+    environment |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
+    environment.pop("NUMBA_CACHE_DIR", None)
+    script = (
+        "import obtrees; X, X_test, y, y_test = obtrees.load_dataset('letter');"
+        "model = obtrees.TAOClassifier(max_depth=8, random_state=0).fit(X[:3000], y[:3000]);"
+        "print(model.score(X_test, y_test))"
+    )
+    assert float(run(sys.executable, "-c", script, cwd=tmp_path, env=environment)) > 0.75
+    assert not list(tmp_path.rglob("*.nbi"))
