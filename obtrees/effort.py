@@ -26,7 +26,7 @@ from .tree import Tree
 class Recipe(NamedTuple):
     """How to make rows (`spread`, `blend`, and about `n_rows` of them at a time), and how long to search."""
 
-    spread: float = 0.7
+    spread: float = 0.9
     blend: float = 0.45
     n_rows: int = 100_000
     rounds: int = 8

@@ -47,9 +47,9 @@ def row_supply(problem: Problem, rng: np.random.Generator) -> Callable[[], Probl
     n_rows = len(problem.y)
     if not 1000 <= n_rows <= 12_000 or problem.max_terms == 1:
         return None
-    copies, jitter = min(12_000 // n_rows, 6), Jitter(problem, rng)
-    shared = replace(problem, weight=problem.weight / (copies + 1))
-    return partial(with_synthetic_rows, shared, jitter, copies, 0.7)
+    copies, jitter = min(24_000 // n_rows, 6), Jitter(problem, rng)
+    shared = replace(problem, weight=problem.weight / (copies + 1), smoothing=3 * problem.smoothing)
+    return partial(with_synthetic_rows, shared, jitter, copies, 0.9)
 
 # %% ../nbs/library/search.ipynb #7c72934d
 def search(problem: Problem, max_depth: int, rng: np.random.Generator) -> Tree:
