@@ -7,8 +7,9 @@ format:
     html-math-method: mathml  # needs no script from the network
     grid:
       body-width: 900px
-  gfm:
-    wrap: preserve
+
+wrap: preserve
+filters: [readme.lua]
 
 website:
   page-navigation: true

@@ -50,7 +50,7 @@ def normal_starts(problem: Problem, depth: int, rng: np.random.Generator) -> Ite
     tree = refine(problem, tree, 20, rng)
     yield "+ joint refinement, then plain sweeps", problem, tree, "plain"
     yield "+ cautious sweeps in their place", problem, tree, "cautious"
-    if row_supply(problem, rng) is not None:
+    if row_supply(problem, depth, rng) is not None:
         tree = search(problem, depth, rng)
     yield "+ jittered rows on small tables: normal effort", problem, tree, "cautious"
 

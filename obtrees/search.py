@@ -42,10 +42,11 @@ def explore(problem: Problem, max_depth: int, rounds: int, rng: np.random.Genera
     return tree
 
 # %% ../nbs/library/search.ipynb #d1323d10
-def row_supply(problem: Problem, rng: np.random.Generator) -> Callable[[], Problem] | None:
-    """Return a function that gives the problem with fresh jittered copies, if its size calls for them."""
+def row_supply(problem: Problem, max_depth: int, rng: np.random.Generator) -> Callable[[], Problem] | None:
+    """Return a function that gives the problem with fresh jittered copies, if the tree is short of rows."""
     n_rows = len(problem.y)
-    if not 1000 <= n_rows <= 12_000 or problem.max_terms == 1:
+    stays_small = max_depth < np.log2(n_rows / 100) or problem.alpha > problem.unit
+    if stays_small or not 1000 <= n_rows <= 12_000 or problem.max_terms == 1:
         return None
     copies, jitter = min(24_000 // n_rows, 6), Jitter(problem, rng)
     shared = replace(problem, weight=problem.weight / (copies + 1), smoothing=3 * problem.smoothing)
@@ -54,7 +55,7 @@ def row_supply(problem: Problem, rng: np.random.Generator) -> Callable[[], Probl
 # %% ../nbs/library/search.ipynb #7c72934d
 def search(problem: Problem, max_depth: int, rng: np.random.Generator) -> Tree:
     """Return a good start for TAO, at most `max_depth` deep."""
-    draw = row_supply(problem, rng)
+    draw = row_supply(problem, max_depth, rng)
     rows, rounds, epochs = (problem, 8, 20) if draw is None else (draw(), 6, 12)
     tree = explore(rows, max_depth, 3 if problem.max_terms == 1 else rounds, rng)
     return prune_counted(problem.relabel(refine(rows, tree, epochs, rng, draw)))
