@@ -116,7 +116,7 @@ def compilation() -> Record:
 
 def measure() -> Iterator[Record]:
     yield from fit_and_predict("letter", repeats=5)
-    yield from fit_and_predict("mnist", repeats=2)
+    yield from fit_and_predict("mnist", repeats=3)
     large, small = sweep_seconds(1_000_000), sweep_seconds(100_000)
     yield ratio("sweep / sweep on a tenth of the rows", "1,000,000 × 50", "s", large, small)
     yield memory("1,000,000 × 50", *made_up(1_000_000), 10)

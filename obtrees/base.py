@@ -13,6 +13,7 @@ from os import PathLike
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
@@ -210,7 +211,8 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         check_choice("warm_start", warm_start, [True, False])
         if warm_start and hasattr(self, "tree_"):
             like = self
-        encoding = fit_encoding(X) if like is None else like.encoding_
+        n_jobs = effective_n_jobs(getattr(self, "n_jobs", 1))
+        encoding = fit_encoding(X, n_jobs) if like is None else like.encoding_
         X = encoding.transform(X)
         labels = _checked_labels(y, len(X))
         classes = np.unique(labels) if like is None else like.classes_

@@ -9,6 +9,7 @@ __all__ = ['Feature', 'Encoding', 'IgnoredColumnsWarning', 'fit_encoding']
 import math
 import warnings
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -203,11 +204,14 @@ def _transform(encoding: Encoding, X: Any) -> FloatArray:
     return encoded
 
 # %% ../nbs/library/encoding.ipynb #381909e0
-def _describe_array(X: FloatArray) -> list[Column]:
-    blocks = (np.ascontiguousarray(X[:, start : start + 16]) for start in range(0, X.shape[1], 16))
-    return [
-        describe_numbers(f"x{i}", values) for i, values in enumerate(v for block in blocks for v in block.T)
-    ]
+def _describe_array(X: FloatArray, n_jobs: int) -> list[Column]:
+    def describe_block(start: int) -> list[Column]:
+        block = np.ascontiguousarray(X[:, start : start + 16])
+        return [describe_numbers(f"x{i}", values) for i, values in enumerate(block.T, start)]
+
+    with ThreadPoolExecutor(n_jobs) as threads:
+        blocks = (map if n_jobs == 1 else threads.map)(describe_block, range(0, X.shape[1], 16))
+        return [column for block in blocks for column in block]
 
 
 def _describe_frame(frame: pd.DataFrame) -> list[Column]:
@@ -228,10 +232,10 @@ class IgnoredColumnsWarning(UserWarning):
     """Some columns cannot help to predict new rows, and were left out."""
 
 
-def fit_encoding(X: Any) -> Encoding:
+def fit_encoding(X: Any, n_jobs: int = 1) -> Encoding:
     """Describe the columns of a DataFrame, an array or a sparse matrix, from these rows alone."""
     frame = _as_frame(X)
-    columns = _describe_array(_as_array(X)) if frame is None else _describe_frame(frame)
+    columns = _describe_array(_as_array(X), n_jobs) if frame is None else _describe_frame(frame)
     ignored = [f"{column.name!r} ({column.reason})" for column in columns if column.kind == "ignored"]
     if len(ignored) == len(columns):
         raise ValueError(f"No column can be used: {', '.join(ignored[:20])}.")

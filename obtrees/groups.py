@@ -123,11 +123,9 @@ def in_ranges(work: Callable[[int, int], object], offsets: IndexArray, width: in
     _share(work, deque(np.column_stack([cuts[:-1], cuts[1:]])[largest_first].tolist()), n_jobs)
 
 
-def in_row_ranges(
-    work: Callable[[int, int], object], n_rows: int, width: int, n_jobs: int, pieces: int = 4
-) -> None:
-    """Call `work(first, last)` on ranges that cover all rows, `pieces` of them for each thread."""
-    cuts = np.arange(pieces * n_jobs + 1) * n_rows // (pieces * n_jobs)
+def in_row_ranges(work: Callable[[int, int], object], n_rows: int, width: int, n_jobs: int) -> None:
+    """Call `work(first, last)` on ranges that cover all rows, four of them for each thread."""
+    cuts = np.arange(4 * n_jobs + 1) * n_rows // (4 * n_jobs)
     in_ranges(lambda first, last: work(int(cuts[first]), int(cuts[last])), cuts, width, n_jobs)
 
 # %% ../nbs/library/groups.ipynb #99cd7929
@@ -140,10 +138,11 @@ def _margins(
     first: int,
     last: int,
 ) -> None:
+    """Fill `out[first:last]`. Threads divide the rows and not the groups, so that they share the root too."""
     (rows, offsets), n_features = groups, X.shape[1]
-    for group in range(first, last):
+    for group in range(len(splits)):
         w = splits[group]
-        for i in range(offsets[group], offsets[group + 1]):
+        for i in range(max(offsets[group], first), min(offsets[group + 1], last)):
             row, total = np.uint64(rows[i]), 0.0
             for j in range(n_features):
                 total += w[j] * X[row, j]
@@ -167,5 +166,5 @@ def split_margins(X: FloatArray, groups: Groups, splits: FloatArray, n_jobs: int
     check_level(X, groups, splits)
     out = np.empty(len(groups.rows))
     work = partial(_margins, frozen(X, np.float32), tuple(groups), frozen(splits, np.float64), out)
-    in_ranges(work, groups.offsets, X.shape[1], n_jobs)
+    in_row_ranges(work, len(out), X.shape[1], n_jobs)
     return out

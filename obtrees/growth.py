@@ -130,7 +130,7 @@ def greedy_splits(problem: Problem, groups: Groups, rng: np.random.Generator) ->
     if problem.max_terms == 1:
         return column
     sample = _Sample(problem, groups, rng)
-    candidates = [(column, split_margins(problem.X, sample.groups, column))]
+    candidates = [(column, split_margins(problem.X, sample.groups, column, problem.n_jobs))]
     for _ in range(2 if problem.n_classes > 2 else 1):
         candidates += _camp_splits(problem, sample, rng)
     purest = np.argmin([sample.entropy(margins) for _, margins in candidates], axis=0)

@@ -13,7 +13,7 @@ import numpy as np
 
 from .arrays import BoolArray, FloatArray, IndexArray, kernel
 from .care import splits_of, with_splits
-from .groups import in_ranges, in_row_ranges
+from .groups import in_ranges
 from .problem import Problem
 from .pruning import classes_below
 from .tree import Tree
@@ -72,13 +72,11 @@ def _step(
     penalty: tuple[float, float],
     rate: float,
     memory: float,
-    first: int,
-    last: int,
 ) -> None:
-    """Move some splits against the summed `gradients` (shards, splits, features + 1), and clear those."""
+    """Move the splits against the summed `gradients` (shards, splits, features + 1), and clear those."""
     (splits, free, gradients, momentum, power), l1, l2 = state, f32(penalty[0]), f32(penalty[1])
     width = splits.shape[1]
-    for s in range(first, last):
+    for s in range(len(splits)):
         w, g, m, square = splits[s], gradients[0, s], momentum[s], f32(0)
         for shard in range(1, len(gradients)):
             other = gradients[shard, s]
@@ -112,7 +110,7 @@ class _Optimizer:
     def epoch(self, problem: Problem, tree: Tree, rng: np.random.Generator) -> None:
         data = problem.X, problem.y, problem.weight / problem.unit
         links = tree.left, tree.right, np.cumsum(~tree.is_leaf) - 1, classes_below(tree)
-        n_shards, n_splits, width = self.gradients.shape
+        n_shards, _, width = self.gradients.shape
 
         def add_gradients(rows: IndexArray, first: int, last: int) -> None:
             for shard in range(first, last):
@@ -123,8 +121,7 @@ class _Optimizer:
             in_ranges(partial(add_gradients, rows), np.arange(n_shards + 1), len(rows) * width, self.n_jobs)
             self.taken += 1
             rate = 0.3 * min(self.taken / 20, 1) * max(1 - self.taken / self.n_steps, 0)
-            step = partial(_step, self.state, self.penalty, rate, max(1 / self.taken, 0.005))
-            in_row_ranges(step, n_splits, 4 * width, self.n_jobs, pieces=1)
+            _step(self.state, self.penalty, rate, max(1 / self.taken, 0.005))
 
 # %% ../nbs/library/refinement.ipynb #71507b9a
 def refine(

@@ -280,11 +280,16 @@ def _best_stretch(
 
 
 def rescale_splits(
-    X: FloatArray, groups: Groups, signed: FloatArray, splits: FloatArray, penalty: tuple[float, float]
+    X: FloatArray,
+    groups: Groups,
+    signed: FloatArray,
+    splits: FloatArray,
+    penalty: tuple[float, float],
+    n_jobs: int = 1,
 ) -> FloatArray:
     """Return the same planes, each at about the length that the surrogate prefers."""
     norm = np.abs(splits[:, :-1]).sum(axis=1, keepdims=True)
     unit = splits / np.where(norm > 0, norm, 1)
-    margins = split_margins(X, groups, unit).astype(f32)
+    margins = split_margins(X, groups, unit, n_jobs).astype(f32)
     signed, penalty = frozen(np.reshape(signed, margins.shape), f32), (float(penalty[0]), float(penalty[1]))
     return unit * _best_stretch(margins, signed, groups.offsets, unit.astype(f32), penalty)[:, None]

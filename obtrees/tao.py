@@ -97,7 +97,7 @@ def _offer_thresholds(contest: _Contest, rng: np.random.Generator) -> None:
     agreement = np.where(split_margins(X, care, column, n_jobs) >= 0, signed, -signed)
     column[np.bincount(care.owner, agreement, care.n_groups) < 0] *= -1
 
-    for splits in (shifted, rescale_splits(X, care, signed, column, problem.penalty)):
+    for splits in (shifted, rescale_splits(X, care, signed, column, problem.penalty, n_jobs)):
         margins = -level.signed  # all wrong, so that nothing wins at the other nodes
         margins[erring] = split_margins(X, care, splits, n_jobs)
         contest.offer(splits, margins, must_correct=True)
@@ -142,5 +142,7 @@ def to_surrogate_scale(problem: Problem, tree: Tree) -> Tree:
     tree = problem.relabel(tree)
     splits = splits_of(tree)
     for nodes, care, signed, _ in climb(problem, tree, splits):
-        splits[nodes] = rescale_splits(problem.X, care, signed, splits[nodes], problem.penalty)
+        splits[nodes] = rescale_splits(
+            problem.X, care, signed, splits[nodes], problem.penalty, problem.n_jobs
+        )
     return problem.relabel(with_splits(tree, splits))
