@@ -1,15 +1,14 @@
 # The site. Paths are relative to nbs/. Add each new notebook to the sidebar, in reading order.
 format:
   html:
-    theme: cosmo
-    css: styles.css
+    theme: [cosmo, styles.scss]
     toc: true
     html-math-method: mathml  # needs no script from the network
     grid:
-      body-width: 900px
+      body-width: 960px
 
 wrap: preserve
-filters: [readme.lua]
+filters: [readme.lua, imports.lua]
 
 website:
   page-navigation: true
