@@ -6,6 +6,7 @@ format:
     html-math-method: mathml  # needs no script from the network
     grid:
       body-width: 960px
+      margin-width: 180px
 
 wrap: preserve
 filters: [readme.lua, imports.lua]

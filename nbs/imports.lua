@@ -8,9 +8,12 @@ local function only_imports(code)
   return true
 end
 
+local summary = "Imports"
+
 function CodeBlock(block)
   if quarto.doc.is_format("html") and block.classes:includes("cell-code") and only_imports(block.text) then
-    block.attributes["code-fold"], block.attributes["code-summary"] = "true", "Imports"
+    block.attributes["code-fold"], block.attributes["code-summary"] = "true", summary
+    summary = "More imports"
     return block
   end
 end
