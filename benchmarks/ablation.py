@@ -23,7 +23,6 @@ from obtrees.starts import random_start
 from obtrees.tao import Rule, descend
 from obtrees.tree import Tree
 
-DATASETS = ("letter", "pendigits", "satimage", "segment")
 Start = tuple[str, Problem, Tree, Rule]
 
 
@@ -57,14 +56,11 @@ def normal_starts(problem: Problem, depth: int, rng: np.random.Generator) -> Ite
 
 def taught_starts(problem: Problem, depth: int, rng: np.random.Generator) -> Iterator[Start]:
     school, plain = School(problem, rng), Recipe(blend=0)
-
-    def on_one_draw(recipe: Recipe) -> tuple[Problem, Tree]:
-        enlarged = school.draw(recipe)
-        return enlarged, refine(enlarged, explore(enlarged, depth, recipe.rounds, rng), 18, rng)
-
-    yield "+ more rows, labelled by the teacher", *on_one_draw(plain), "cautious"
-    yield "+ blended rows", *on_one_draw(Recipe()), "cautious"
-    yield "+ fresh rows for each pass: high effort", *school.search(Recipe(), depth), "cautious"
+    enlarged = school.draw(plain)
+    tree = refine(enlarged, explore(enlarged, depth, plain.rounds, rng), 18, rng)
+    yield "+ more rows, labelled by the teacher", enlarged, tree, "cautious"
+    yield "+ fresh rows for each pass", *school.search(plain, depth), "cautious"
+    yield "+ blended rows: high effort", *school.search(Recipe(), depth), "cautious"
 
 
 def measure(dataset: str, seed: int) -> list[Record]:
@@ -82,4 +78,4 @@ def measure(dataset: str, seed: int) -> list[Record]:
 
 
 if __name__ == "__main__":
-    write_results("ablation", in_parallel(measure, [(d, seed) for d in DATASETS for seed in SEEDS]))
+    write_results("ablation", in_parallel(measure, [(d, seed) for d in reversed(DEPTHS) for seed in SEEDS]))
