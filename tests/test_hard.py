@@ -238,7 +238,7 @@ def test_progress_is_shown_only_when_verbose(capsys):
     assert "Searching: 100%" in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_the_fit_and_leaves_the_model_as_it_was():
+def test_ctrl_c_stops_the_fit_and_leaves_the_model_as_it_was(interruptible):
     model = hard(n_jobs=2).fit(X, y)
     tree, rng = model.tree_, np.random.default_rng(0)
     rows, labels = rng.normal(size=(200_000, 20)), rng.integers(5, size=200_000)

@@ -188,7 +188,7 @@ def test_progress_bar_only_when_verbose(capsys):
     assert "3/3" in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_a_long_fit_and_keeps_the_old_tree():
+def test_ctrl_c_stops_a_long_fit_and_keeps_the_old_tree(interruptible):
     model = soft().fit(X, y)
     before, timer = model.tree_, threading.Timer(0.05, _thread.interrupt_main)
     with pytest.raises(KeyboardInterrupt):
