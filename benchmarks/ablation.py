@@ -55,12 +55,11 @@ def normal_starts(problem: Problem, depth: int, rng: np.random.Generator) -> Ite
 
 
 def taught_starts(problem: Problem, depth: int, rng: np.random.Generator) -> Iterator[Start]:
-    school, plain = School(problem, rng), Recipe(blend=0)
-    enlarged = school.draw(plain)
-    tree = refine(enlarged, explore(enlarged, depth, plain.rounds, rng), 18, rng)
+    school, recipe = School(problem, rng), Recipe()
+    enlarged = school.draw(recipe)
+    tree = refine(enlarged, explore(enlarged, depth, recipe.rounds, rng), 18, rng)
     yield "+ more rows, labelled by the teacher", enlarged, tree, "cautious"
-    yield "+ fresh rows for each pass", *school.search(plain, depth), "cautious"
-    yield "+ blended rows: high effort", *school.search(Recipe(), depth), "cautious"
+    yield "+ fresh rows for each pass: high effort", *school.search(recipe, depth), "cautious"
 
 
 def measure(dataset: str, seed: int) -> list[Record]:

@@ -24,10 +24,9 @@ from .tree import Tree
 
 # %% ../nbs/library/effort.ipynb #4add46ee
 class Recipe(NamedTuple):
-    """How to make rows (`spread`, `blend`, and about `n_rows` of them at a time), and how long to search."""
+    """How to make rows (`spread`, and about `n_rows` of them at a time), and how long to search."""
 
     spread: float = 0.9
-    blend: float = 0.45
     n_rows: int = 100_000
     rounds: int = 8
     passes: int = 140  # of refinement, counted in rows seen per real row
@@ -43,9 +42,7 @@ class School:
     def draw(self, recipe: Recipe) -> Problem:
         """Return the problem with a fresh set of synthetic rows."""
         copies = int(np.clip(recipe.n_rows // len(self.problem.y), 2, 24))
-        return with_synthetic_rows(
-            self.problem, self.jitter, copies, recipe.spread, self.teacher, recipe.blend
-        )
+        return with_synthetic_rows(self.problem, self.jitter, copies, recipe.spread, self.teacher)
 
     def search(self, recipe: Recipe, max_depth: int) -> tuple[Problem, Tree]:
         """Return an enlarged problem, and a start for TAO on it."""
@@ -56,7 +53,7 @@ class School:
         return enlarged, prune_counted(tree)
 
 # %% ../nbs/library/effort.ipynb #66c2e9fd
-_BOLD, _TIMID = Recipe(), Recipe(spread=0.35, blend=0.0)
+_BOLD, _TIMID = Recipe(), Recipe(spread=0.35)
 _STRONGEST_ALPHA = 0.3
 
 

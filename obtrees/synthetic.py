@@ -87,13 +87,9 @@ def with_synthetic_rows(
     copies: int,
     spread: float,
     teacher: Callable[[FloatArray], IndexArray] | None = None,
-    blend: float = 0.0,
 ) -> Problem:
-    """Return the problem with `copies` new rows for each of its own, which come first.
-
-    With a teacher, every other new row moves a share of up to `blend` of the way to a random row.
-    """
-    n_rows, rng = len(problem.y), jitter.rng
+    """Return the problem with `copies` new rows for each of its own, which come first."""
+    n_rows = len(problem.y)
     source = np.tile(np.arange(n_rows), copies + 1)
     X, y = np.empty((len(source), problem.X.shape[1]), dtype=np.float32), problem.y[source]
     X[:n_rows] = problem.X
@@ -101,8 +97,5 @@ def with_synthetic_rows(
         block = slice(first, first + 1024)
         X[block] = jitter(source[block], spread)
         if teacher is not None:
-            half = X[block][rng.integers(2) :: 2]
-            others = problem.X[rng.integers(n_rows, size=len(half))]
-            half += np.float32(blend) * rng.random((len(half), 1), np.float32) * (others - half)
             y[block] = teacher(X[block])
     return replace(problem, X=X, y=y, weight=problem.weight[source])
