@@ -25,6 +25,7 @@ lint: $(VENV)/.dev
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
 
 # Modules are written afresh, so that a deleted notebook leaves none behind.
 export: $(VENV)/.dev
@@ -33,7 +34,7 @@ export: $(VENV)/.dev
 	find obtrees -name '*.py' ! -name __init__.py -delete
 	$(VENV)/bin/nbdev_export
 
-# Store fresh outputs: make run NB=nbs/library/tao.ipynb
+# Store fresh outputs: make run NB=nbs/library/hard/tao.ipynb
 run: export
 	$(ONE_THREAD) $(VENV)/bin/jupyter nbconvert --execute --inplace --coalesce-streams \
 		--ExecutePreprocessor.store_widget_state=False $(NB)

@@ -11,17 +11,15 @@ from harness import DEPTHS, SEEDS, Record, in_parallel, warm_up, write_results
 from threadpoolctl import threadpool_limits
 
 from obtrees import load_dataset
-from obtrees.effort import Recipe, School
-from obtrees.finishing import finish
-from obtrees.growth import single_leaf
-from obtrees.pilot import plan
-from obtrees.problem import Problem
-from obtrees.refinement import refine
-from obtrees.scaling import fit_scaling
-from obtrees.search import explore, grown, relaxed, row_supply, search
-from obtrees.starts import random_start
-from obtrees.tao import Rule, descend
-from obtrees.tree import Tree
+from obtrees.core.scaling import fit_scaling
+from obtrees.core.tree import Tree
+from obtrees.hard.distillation import Recipe, School
+from obtrees.hard.growth import random_start, single_leaf
+from obtrees.hard.problem import Problem
+from obtrees.hard.refinement import refine
+from obtrees.hard.search import explore, grown, plan, relaxed, row_supply, search
+from obtrees.hard.tao import Rule, descend
+from obtrees.hard.training import finish
 
 Start = tuple[str, Problem, Tree, Rule]
 

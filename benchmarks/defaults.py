@@ -10,7 +10,7 @@ from harness import DEPTHS, SEEDS, Record, fit_and_score, in_parallel, size_of, 
 from sklearn.tree import DecisionTreeClassifier
 
 from obtrees import TAOClassifier, load_dataset
-from obtrees.datasets import Split
+from obtrees.tables.datasets import Split
 
 REAL = [*DEPTHS, "optdigits", "spambase", "magic", "dry_bean", "covertype_50k"]
 FEW_TERMS = ["letter", "pendigits", "satimage", "magic"]

@@ -17,9 +17,9 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from obtrees import TAOClassifier
-from obtrees.costs import cost
-from obtrees.datasets import Split
-from obtrees.study import keys
+from obtrees.study.costs import cost
+from obtrees.study.store import hardware, versions
+from obtrees.tables.datasets import Split
 
 Record = dict[str, Any]
 RESULTS = Path(__file__).parent / "results"
@@ -71,8 +71,8 @@ def write_results(name: str, rows: Iterable[Record] | pd.DataFrame, packages: Se
     runs = json.loads(file.read_text()) if file.exists() else {}
     runs[name] = {
         "command": shlex.join(["python", f"benchmarks/{Path(sys.argv[0]).name}", *sys.argv[1:]]),
-        "versions": keys.versions() | {package: version(package) for package in packages},
-        "hardware": keys.hardware(),
+        "versions": versions() | {package: version(package) for package in packages},
+        "hardware": hardware(),
     }
     file.write_text(json.dumps(runs, indent=1, sort_keys=True) + "\n")
     print(f"Wrote benchmarks/results/{name}.csv")

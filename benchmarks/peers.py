@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from obtrees import SoftTreeClassifier, TAOClassifier, load_dataset
-from obtrees.datasets import Split
+from obtrees.tables.datasets import Split
 
 OURS = ("TAO, high effort", "TAO", "soft")
 SOFT_DEPTHS = {"letter": 8, "pendigits": 6, "satimage": 6, "segment": 6, "connect4": 6, "mnist": 8}

@@ -13,7 +13,7 @@ import pandas as pd
 from harness import write_results
 
 from obtrees import SoftTreeClassifier, TAOClassifier, counterfactual, load_dataset, to_onnx, to_sql
-from obtrees.onnx_export import onnx_inputs
+from obtrees.export.onnx import onnx_inputs
 
 Record = tuple[str, str, float]
 

@@ -12,9 +12,9 @@ from harness import DEPTHS, Record, fastest, write_results
 from threadpoolctl import threadpool_limits
 
 from obtrees import TAOClassifier, load_dataset
-from obtrees.groups import group_rows
-from obtrees.routing import apply_tree
-from obtrees.solver import fit_splits
+from obtrees.core.routing import apply_tree
+from obtrees.hard.groups import group_rows
+from obtrees.hard.solver import fit_splits
 
 
 def rates(kernel: str, dataset: str, dtype: str, seconds: float, n_bytes: float, flops: float) -> Record:

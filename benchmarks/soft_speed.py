@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from obtrees import SoftTreeClassifier, load_dataset
 from obtrees.arrays import FloatArray
-from obtrees.scaling import fit_scaling
+from obtrees.core.scaling import fit_scaling
 
 # Data set, depth, batch size and rows. An epoch's time is proportional to its rows, so a sample will do.
 CASES = [

@@ -21,10 +21,10 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from obtrees import TAOClassifier, load_dataset
-from obtrees.plain_tao import plain_tao
-from obtrees.problem import Problem
-from obtrees.starts import random_start
-from obtrees.tao import sweep
+from obtrees.hard.growth import random_start
+from obtrees.hard.plain_tao import plain_tao
+from obtrees.hard.problem import Problem
+from obtrees.hard.tao import sweep
 
 
 def ratio(measure: str, dataset: str, unit: str, ours: float, other: float) -> Record:

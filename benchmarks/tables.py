@@ -27,7 +27,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tqdm import tqdm
 
 from obtrees import TAOClassifierCV, read_table
-from obtrees.encoding import fit_encoding
+from obtrees.tables.encoding import fit_encoding
 
 Table = tuple[pd.DataFrame, np.ndarray]
 

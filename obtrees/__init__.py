@@ -5,37 +5,43 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/library/api.ipynb #d75f194b
+# %% ../nbs/library/api.ipynb #7bbc7c43
 from importlib import import_module
 from typing import Any
 
-# %% ../nbs/library/api.ipynb #0d234b97
+from . import old_names
+
+# %% ../nbs/library/api.ipynb #96b26a67
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Tree": "tree",
-    "TAOClassifier": "hard",
-    "TAOClassifierCV": "tuning",
-    "SoftTreeClassifier": "soft",
-    "harden": "hardening",
-    "prune": "hard",
-    "load": "storage",
-    "load_dataset": "datasets",
-    "read_table": "tables",
-    "compare": "comparison",
-    "export_text": "text",
-    "plot_tree": "drawing",
-    "explain": "explanation",
-    "counterfactual": "counterfactuals",
-    "to_onnx": "onnx_export",
-    "onnx_inputs": "onnx_export",
-    "to_sql": "sql_export",
-    "TreeBrowser": "browser",
+    "Tree": "core.tree",
+    "TAOClassifier": "hard.estimators",
+    "TAOClassifierCV": "hard.tuning",
+    "SoftTreeClassifier": "soft.estimators",
+    "SoftTree": "soft.module",
+    "harden": "soft.hardening",
+    "prune": "hard.estimators",
+    "load": "core.storage",
+    "load_dataset": "tables.datasets",
+    "read_table": "tables.reading",
+    "compare": "study.comparison",
+    "export_text": "inspection.text",
+    "plot_tree": "inspection.drawing",
+    "explain": "inspection.explanation",
+    "counterfactual": "inspection.counterfactuals",
+    "to_onnx": "export.onnx",
+    "onnx_inputs": "export.onnx",
+    "to_sql": "export.sql",
+    "TreeBrowser": "inspection.widgets",
 }
 __all__ = list(_HOMES)
+old_names.install()
 
 
 def __getattr__(name: str) -> Any:
+    if name in old_names.MOVED:
+        return import_module(f"obtrees.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'obtrees' has no attribute {name!r}")
     return getattr(import_module(f"obtrees.{_HOMES[name]}"), name)

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from obtrees import TAOClassifier
-from obtrees.encoding import fit_encoding
-from obtrees.routing import class_counts
-from obtrees.scaling import fit_scaling
-from obtrees.tree import Tree, with_class_counts
+from obtrees.core.routing import class_counts
+from obtrees.core.scaling import fit_scaling
+from obtrees.core.tree import Tree, with_class_counts
+from obtrees.tables.encoding import fit_encoding
 
 AWKWARD = ['it\'s "$5" to $\\6', "<b>año</b> & más", "длина", "重さ; --", "label", "v3"]
 

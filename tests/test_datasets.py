@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from obtrees import datasets, load_dataset
+from obtrees import load_dataset
+from obtrees.tables import datasets
 
 
 @pytest.fixture(autouse=True)

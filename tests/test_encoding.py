@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from obtrees.encoding import Encoding, IgnoredColumnsWarning, fit_encoding
+from obtrees.tables.encoding import Encoding, IgnoredColumnsWarning, fit_encoding
 
 
 @pytest.fixture

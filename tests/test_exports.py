@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 from obtrees import SoftTreeClassifier, TAOClassifier, harden, load_dataset, to_onnx, to_sql
-from obtrees.onnx_export import onnx_inputs
+from obtrees.export.onnx import onnx_inputs
 
 
 def as_table(X):

@@ -13,8 +13,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from test_soft import EXPECTED_FAILURES
 
 from obtrees import SoftTreeClassifier, TAOClassifier, harden, prune
-from obtrees.costs import cost
-from obtrees.hardening import METHODS, HardenedClassifier, PathClassifier
+from obtrees.soft.hardening import METHODS, HardenedClassifier, PathClassifier
+from obtrees.study.costs import cost
 
 X, y = load_wine(return_X_y=True)
 WEIGHT = np.random.default_rng(0).uniform(0.5, 2, len(y))

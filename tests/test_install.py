@@ -73,8 +73,9 @@ def test_the_package_works_where_it_cannot_write(source, tmp_path):
     site = tmp_path / "site"
     environment = install(wheel_of(source), site)
     # Permissions do not stop root, so a plain file stands wherever a cache folder would be made.
-    shutil.rmtree(site / "obtrees" / "__pycache__", ignore_errors=True)
-    for blocked in (site / "obtrees" / "__pycache__", tmp_path / "home"):
+    caches = [file.with_name("__pycache__") for file in site.glob("obtrees/**/__init__.py")]
+    for blocked in (*caches, tmp_path / "home"):
+        shutil.rmtree(blocked, ignore_errors=True)
         blocked.touch()
     environment |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
     environment.pop("NUMBA_CACHE_DIR", None)

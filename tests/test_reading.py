@@ -15,8 +15,8 @@ from made_up import AWKWARD, messy_table, model_of, random_model, stump
 from matplotlib.patches import FancyBboxPatch, PathPatch
 
 from obtrees import SoftTreeClassifier, TAOClassifier, explain, export_text, harden, plot_tree
-from obtrees.browser import TreeBrowser
-from obtrees.soft_routing import reach
+from obtrees.inspection.widgets import TreeBrowser
+from obtrees.soft.routing import reach
 
 # Whether a script can be drawn depends on the fonts installed.
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing from font")

@@ -7,10 +7,10 @@ import pytest
 from sklearn.datasets import make_classification
 
 from obtrees import TAOClassifier
-from obtrees.effort import choose_recipe
-from obtrees.problem import Problem
-from obtrees.search import row_supply
-from obtrees.synthetic import Jitter
+from obtrees.hard.distillation import choose_recipe
+from obtrees.hard.problem import Problem
+from obtrees.hard.search import row_supply
+from obtrees.hard.synthetic import Jitter
 
 X, y = make_classification(1200, 8, n_informative=5, n_classes=3, class_sep=1.5, random_state=0)
 PROBLEM = Problem(X, y, np.linspace(0.5, 1.5, len(y)), n_classes=3, alpha=0.1)

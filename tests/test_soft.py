@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 from obtrees import SoftTreeClassifier
-from obtrees.soft import training_bytes
+from obtrees.soft.estimators import training_bytes
 
 X, y = load_wine(return_X_y=True)
 

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
-from obtrees.soft_module import SoftTree, to_module, to_tree
-from obtrees.soft_pruning import constant_gates, drop_constant_gates, merge_constant_gates
-from obtrees.soft_routing import leaf_proba, likeliest_leaf, search_leaves, soft_proba
-from obtrees.soft_training import Settings, cross_entropy, gradient_norms, random_soft_tree, train
-from obtrees.tree import Tree, complete_tree, cut
+from obtrees.core.tree import Tree, complete_tree, cut
+from obtrees.soft.module import SoftTree, to_module, to_tree
+from obtrees.soft.pruning import constant_gates, drop_constant_gates, merge_constant_gates
+from obtrees.soft.routing import leaf_proba, likeliest_leaf, search_leaves, soft_proba
+from obtrees.soft.training import Settings, cross_entropy, gradient_norms, random_soft_tree, train
 
 
 @st.composite

@@ -15,11 +15,12 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
 
-from obtrees import SoftTreeClassifier, TAOClassifier, TAOClassifierCV, harden, load, prune, storage
-from obtrees.hardening import METHODS
+from obtrees import SoftTreeClassifier, TAOClassifier, TAOClassifierCV, harden, load, prune
+from obtrees.core import storage
 
 # These files were written by the first release and stand for users' files. Never rewrite them.
 FIXTURES = Path(__file__).parent / "fixtures" / "version1"
+METHODS = ["greedy", "path", "weight", "leaf_probability"]
 KINDS = ["tao", "cv", "pruned", "soft", *METHODS]
 
 

@@ -12,9 +12,9 @@ from sklearn.tree import DecisionTreeClassifier
 from study_jobs import double, interval
 
 from obtrees import TAOClassifier
-from obtrees.study import keys
+from obtrees.study import store
 from obtrees.study.runner import Job, Runner
-from obtrees.study.store import Outcome, Store
+from obtrees.study.store import Outcome, Store, fingerprint, source_digest
 
 
 def defined(source):
@@ -42,7 +42,7 @@ def defined(source):
     ],
 )
 def test_a_function_is_keyed_by_all_that_it_uses(source):
-    one, same, other = (keys.fingerprint(defined(source.replace("N", n))) for n in "112")
+    one, same, other = (fingerprint(defined(source.replace("N", n))) for n in "112")
     assert one == same != other
 
 
@@ -50,14 +50,14 @@ def test_settings_and_data_are_told_apart():
     values = [1, 1.0, "1", True, None, [1], [[1]], {"a": 1}, {"b": 1}, np.ones(2), np.ones(2, np.float32)]
     values += [np.ones((2, 1)), partial(double, value=1), partial(double, value=2), TAOClassifier()]
     values += [make_pipeline(DecisionTreeClassifier(max_depth=depth)) for depth in (1, 2)]
-    assert len({keys.fingerprint(value) for value in values}) == len(values)
+    assert len({fingerprint(value) for value in values}) == len(values)
 
 
 def test_keys_are_the_same_in_another_process():
     source = "def f(x): return x in {'a', 'b', 'c', 'd'}"
     script = f"from obtrees.study.keys import fingerprint\n{source}\nprint(fingerprint(f))"
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert printed.stdout.strip() == keys.fingerprint(defined(source))
+    assert printed.stdout.strip() == fingerprint(defined(source))
 
 
 def test_the_source_digest_sees_subpackages_but_not_line_endings(tmp_path):
@@ -65,7 +65,7 @@ def test_the_source_digest_sees_subpackages_but_not_line_endings(tmp_path):
     digests = []
     for text in (b"a = 1\n", b"a = 1\r\n", b"a = 2\n"):
         (tmp_path / "study" / "x.py").write_bytes(text)
-        digests.append(keys.source_digest(tmp_path))
+        digests.append(source_digest(tmp_path))
     assert digests[0] == digests[1] != digests[2]
 
 
@@ -76,9 +76,9 @@ def test_new_data_or_source_reruns_all_and_new_hardware_only_timings(tmp_path, m
         return runner.n_run
 
     assert [n_run(), n_run(), n_run("b")] == [2, 0, 2]
-    monkeypatch.setattr(keys, "hardware", lambda: {"processor": "another"})
+    monkeypatch.setattr(store, "hardware", lambda: {"processor": "another"})
     assert n_run() == 1
-    monkeypatch.setattr(keys, "SOURCE", "edited")
+    monkeypatch.setattr(store, "SOURCE", "edited")
     assert n_run() == 2
 
 

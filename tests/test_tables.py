@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from obtrees import dialects, read_table
-from obtrees.dialects import TableWarning
-from obtrees.encoding import fit_encoding
+from obtrees import read_table
+from obtrees.tables import layout as dialects
+from obtrees.tables.encoding import fit_encoding
+from obtrees.tables.layout import TableWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::obtrees.dialects.TableWarning")
 

@@ -8,13 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from obtrees import TAOClassifier
-from obtrees.groups import Groups, group_rows, split_margins
-from obtrees.problem import Problem
-from obtrees.pruning import prune_tree
-from obtrees.routing import apply_tree
-from obtrees.starts import random_start
-from obtrees.tao import sweep
-from obtrees.tree import complete_tree
+from obtrees.core.routing import apply_tree, prune_tree
+from obtrees.core.tree import complete_tree
+from obtrees.hard.groups import Groups, group_rows, split_margins
+from obtrees.hard.growth import random_start
+from obtrees.hard.problem import Problem
+from obtrees.hard.tao import sweep
 
 SEEDS = st.integers(0, 2**32 - 1)
 ALPHAS = st.sampled_from([0.0, 0.01, 0.3, 5.0])

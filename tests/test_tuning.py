@@ -5,7 +5,7 @@ from sklearn.model_selection import GroupKFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from obtrees import TAOClassifierCV, load, load_dataset
-from obtrees.encoding import IgnoredColumnsWarning
+from obtrees.tables.encoding import IgnoredColumnsWarning
 
 QUICK = {"max_depth": 2, "alphas": [0.1, 3], "cv": 2, "random_state": 0}
 X, X_test, y, y_test = load_dataset("penguins")

@@ -16,9 +16,9 @@ from matplotlib.axes import Axes
 from sklearn.base import clone
 
 from ..arrays import FloatArray
-from ..soft import SoftTreeClassifier
+from ..soft.estimators import SoftTreeClassifier
 from .checks import Check, Topic
-from .clock import inference_microseconds
+from .costs import inference_microseconds
 from .data import Data
 from .design import SOFT_TREE, Study, Tuned, tidy, wide
 from .plots import finish, looks, new_axes

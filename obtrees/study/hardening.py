@@ -14,10 +14,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.base import clone
 
-from ..hardening import METHODS, harden
+from ..soft.hardening import METHODS, harden
 from .accuracy import timing_job
 from .checks import Check, Topic
-from .clock import inference_microseconds
+from .costs import inference_microseconds
 from .data import Data
 from .design import PUBLISHED, SOFT_TREE, TAO, Study, describe_model, tidy, wide
 from .plots import finish, new_axes, plot_lines

@@ -17,17 +17,17 @@ from matplotlib.axes import Axes
 from sklearn.base import clone
 
 from ..arrays import BoolArray, FloatArray, IndexArray
-from ..scaling import fit_scaling
-from ..soft_pruning import drop_starved
-from ..soft_routing import reach, soft_logits
-from ..soft_training import Epoch, cross_entropy
+from ..core.scaling import fit_scaling
+from ..core.tree import Tree
+from ..soft.pruning import drop_starved
+from ..soft.routing import reach, soft_logits
+from ..soft.training import Epoch, cross_entropy
 from .checks import Check, Topic
 from .data import Data
 from .design import SOFT_TREE, Study, tidy, wide
 from .plots import finish, new_axes, plot_lines
 from .runner import Job
 from .store import Record
-from ..tree import Tree
 
 # %% ../../nbs/study/5_singularities.ipynb #52889281
 def along_ray(tree: Tree, node: int, t: float) -> Tree:

@@ -15,18 +15,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.base import clone
 
-from .. import tao
 from ..arrays import FloatArray
-from ..routing import apply_tree
-from ..soft_pruning import constant_gates, drop_constant_gates, merge_constant_gates
-from ..soft_routing import soft_proba
+from ..core.routing import apply_tree
+from ..core.tree import Tree, cut
+from ..hard import tao
+from ..soft.pruning import constant_gates, drop_constant_gates, merge_constant_gates
+from ..soft.routing import soft_proba
 from .checks import Check, Topic
 from .data import Data
 from .design import SOFT_TREE, TAO, Study, describe_model, scaled_problem, tidy, wide
 from .plots import finish, new_axes, plot_lines
 from .runner import Job
 from .store import Record
-from ..tree import Tree, cut
 
 # %% ../../nbs/study/6_sparsity.ipynb #2479b36d
 def without_zero_nodes(tree: Tree) -> Tree:

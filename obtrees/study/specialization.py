@@ -19,9 +19,9 @@ from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.figure import Figure
 from scipy.special import entr
 
-from .. import style
 from ..arrays import FloatArray, IndexArray
-from ..drawing import plot_tree
+from ..inspection import style
+from ..inspection.drawing import plot_tree
 from .checks import Check, Topic
 from .data import Data
 from .design import SOFT_TREE, TAO, Study, tidy, wide

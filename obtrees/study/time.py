@@ -17,24 +17,24 @@ from matplotlib.axes import Axes
 from scipy.optimize import nnls
 from sklearn.base import clone
 
-from .. import tao
 from ..arrays import FloatArray, IndexArray
-from ..hard import TAOClassifier
-from ..routing import apply_tree
-from ..scaling import fit_scaling
-from ..soft import SoftTreeClassifier
-from ..soft_routing import soft_logits
-from ..soft_training import Settings as TrainingSettings
-from ..soft_training import Trainer, random_soft_tree
-from ..starts import random_start
+from ..core.routing import apply_tree
+from ..core.scaling import fit_scaling
+from ..core.tree import Tree, cut
+from ..hard import tao
+from ..hard.estimators import TAOClassifier
+from ..hard.growth import random_start
+from ..soft.estimators import SoftTreeClassifier
+from ..soft.routing import soft_logits
+from ..soft.training import Settings as TrainingSettings
+from ..soft.training import Trainer, random_soft_tree
 from .checks import Check, Topic
-from .clock import best_seconds, peak_megabytes
+from .costs import best_seconds, peak_megabytes
 from .data import Data
 from .design import PUBLISHED, SOFT_TREE, Study, scaled_problem, tidy, wide
 from .plots import finish, new_axes, plot_lines
 from .runner import Job
 from .store import Record
-from ..tree import Tree, cut
 
 # %% ../../nbs/study/3_time.ipynb #c9677e65
 LAWS: dict[str, Callable[[Any], Any]] = {
