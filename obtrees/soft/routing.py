@@ -59,7 +59,15 @@ def _spread(odds: FloatArray, left: IndexArray, right: IndexArray, tiny: float, 
             to_left[row] = share if share > tiny else zero
             to_right[row] = share * capped if share * capped > tiny else zero
 
-# %% ../../nbs/library/soft/routing.ipynb #1bca0641
+# %% ../../nbs/library/soft/routing.ipynb #027c34ab
+_SPARSE_BELOW = 0.08  # a sparse product beats a dense one when fewer than this share of weights are nonzero
+_CACHE_CELLS = 2**16  # the numbers in a chunk that stays in the processor's cache
+_FEWEST_ROWS = 128  # a matrix product over fewer rows is slow, so a large tree's chunks outgrow the cache
+_MOST_CELLS = 2**22  # but not this size, which is 32 MiB
+_SMALLEST_REACH = 1e-150  # the product of two larger numbers is never denormal in float64
+_NOT_FINITE = "X holds a value that is not finite, or so large that a weighted sum of its row overflows."
+
+
 def _checked_rows(tree: Tree, X: Any) -> FloatArray:
     X = np.asarray(X)
     if X.ndim != 2 or X.shape[1] != tree.n_features or X.dtype.kind not in "fiub":
@@ -68,16 +76,13 @@ def _checked_rows(tree: Tree, X: Any) -> FloatArray:
         )
     return X
 
-
-_NOT_FINITE = "X holds a value that is not finite, or so large that a weighted sum of its row overflows."
-
-
+# %% ../../nbs/library/soft/routing.ipynb #0712823d
 def _reach_in_chunks(tree: Tree, X: FloatArray) -> Iterator[tuple[slice, FloatArray]]:
     """Yield (rows, reach), the reach being (nodes, rows) in the layout's order and valid until the next."""
     layout = _layout(tree)
-    weights = layout.nonzeros if layout.nonzeros.nnz < 0.08 * layout.weights.size else layout.weights
+    weights = layout.nonzeros if layout.nonzeros.nnz < _SPARSE_BELOW * layout.weights.size else layout.weights
     widest = max(tree.n_nodes, tree.n_features)
-    size = max(1, min(2**22 // widest, max(2**16 // widest, 128)))
+    size = max(1, min(_MOST_CELLS // widest, max(_CACHE_CELLS // widest, _FEWEST_ROWS)))
     scratch = np.empty(tree.n_nodes * min(size, len(X)))
     for start in range(0, len(X), size):
         rows = slice(start, start + size)
@@ -88,7 +93,7 @@ def _reach_in_chunks(tree: Tree, X: FloatArray) -> Iterator[tuple[slice, FloatAr
             margins += layout.bias[:, None]
             odds = np.exp(margins, out=margins)
         p = scratch[: tree.n_nodes * odds.shape[1]].reshape(tree.n_nodes, -1)
-        _spread(odds, layout.left, layout.right, 1e-150, p)
+        _spread(odds, layout.left, layout.right, _SMALLEST_REACH, p)
         yield rows, p
 
 # %% ../../nbs/library/soft/routing.ipynb #728237a7
@@ -138,7 +143,7 @@ def class_reach(tree: Tree, X: FloatArray, y: IndexArray, weight: FloatArray) ->
         totals += p @ ((y[rows, None] == classes) * weight[rows, None])
     return totals[np.argsort(_layout(tree).order)]
 
-# %% ../../nbs/library/soft/routing.ipynb #9886df98
+# %% ../../nbs/library/soft/routing.ipynb #0c001fbc
 @kernel
 def _best_first(X: FloatArray, gates: tuple, nonzeros: tuple, found: IndexArray) -> int:
     """Put each row's leaf position in `found`. Return the multiply-adds, or -1 on a margin not finite."""
@@ -149,7 +154,7 @@ def _best_first(X: FloatArray, gates: tuple, nonzeros: tuple, found: IndexArray)
         p, node = -1.0, 0  # reach is negated, since the heap gives its smallest entry first
         while node < len(left):
             margin, n_terms = 0.0, starts[node + 1] - starts[node]
-            if 8 * n_terms < X.shape[1]:
+            if 8 * n_terms < X.shape[1]:  # a dense sum handles about eight terms at a time
                 for k in range(starts[node], starts[node + 1]):
                     margin += values[k] * X[row, columns[k]]
             else:
@@ -166,13 +171,13 @@ def _best_first(X: FloatArray, gates: tuple, nonzeros: tuple, found: IndexArray)
         found[row] = node
     return work
 
-# %% ../../nbs/library/soft/routing.ipynb #0f82cf59
+# %% ../../nbs/library/soft/routing.ipynb #a07cd719
 def search_leaves(tree: Tree, X: FloatArray) -> tuple[IndexArray, int]:
     """Return each row's likeliest leaf, and the multiply-adds that finding them all took."""
     X, layout = _checked_rows(tree, X), _layout(tree)
     gates = layout.left, layout.right, layout.weights, layout.bias
     nonzeros = layout.nonzeros.indptr, layout.nonzeros.indices, layout.nonzeros.data
-    found, work, size = np.empty(len(X), dtype=np.int64), 0, 1 + 2**16 // max(tree.n_features, 16)
+    found, work, size = np.empty(len(X), dtype=np.int64), 0, 1 + _CACHE_CELLS // max(tree.n_features, 16)
     for start in range(0, len(X), size):
         rows = slice(start, start + size)
         spent = _best_first(frozen(X[rows], np.float64), gates, nonzeros, found[rows])

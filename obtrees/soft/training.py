@@ -35,15 +35,17 @@ def _residuals(z: FloatArray, y: IndexArray, weight: FloatArray) -> float:
     z[own] -= weight
     return float((np.log(total) - own_logit) @ weight)
 
-# %% ../../nbs/library/soft/training.ipynb #9f05c9ac
+# %% ../../nbs/library/soft/training.ipynb #72a967ba
 @kernel
-def _collect(odds: FloatArray, left: IndexArray, right: IndexArray, pull: FloatArray, p: FloatArray) -> None:
-    """Turn reach `p` into blame and `odds` into slopes. `pull` (leaves, rows) is logits times residuals."""
+def _collect(
+    odds: FloatArray, left: IndexArray, right: IndexArray, d_reach: FloatArray, p: FloatArray
+) -> None:
+    """Turn reach `p` into sensitivities and `odds` into slopes, given the gradient in the leaves' reach."""
     one, zero = np.float32(1), np.float32(0)
-    for leaf in range(len(pull)):
-        blame = p[len(left) + leaf]
-        for row in range(len(blame)):
-            blame[row] *= pull[leaf, row]
+    for leaf in range(len(d_reach)):
+        sensitivity = p[len(left) + leaf]
+        for row in range(len(sensitivity)):
+            sensitivity[row] *= d_reach[leaf, row]
     for gate in range(len(left) - 1, -1, -1):
         e, here, on_left, on_right = odds[gate], p[gate], p[left[gate]], p[right[gate]]
         for row in range(len(e)):
@@ -52,7 +54,7 @@ def _collect(odds: FloatArray, left: IndexArray, right: IndexArray, pull: FloatA
             here[row] = s_left + s_right
             e[row] = slope if abs(slope) > _TINY else zero
 
-# %% ../../nbs/library/soft/training.ipynb #1d32f669
+# %% ../../nbs/library/soft/training.ipynb #c65d2067
 class _FusedPass:
     """A soft tree's parameters in float32, and their gradients on the latest batch."""
 
@@ -69,12 +71,12 @@ class _FusedPass:
         if len(self.memory) < lines * n_rows:
             self.memory = np.empty(lines * n_rows, np.float32)
         block = self.memory[: lines * n_rows].reshape(lines, n_rows)
-        odds, pull, p = block[:n_gates], block[n_gates : 2 * n_gates + 1], block[2 * n_gates + 1 : -width]
-        return block[-width:].reshape(n_rows, width), odds, pull, p
+        odds, d_reach, p = block[:n_gates], block[n_gates : 2 * n_gates + 1], block[2 * n_gates + 1 : -width]
+        return block[-width:].reshape(n_rows, width), odds, d_reach, p
 
     def differentiate(self, X: FloatArray, y: IndexArray, weight: FloatArray) -> float:
         """Fill `d_gates` and `d_logits` with the gradient of the weighted loss, and return that loss."""
-        rows, odds, pull, p = self._scratch(len(X))
+        rows, odds, d_reach, p = self._scratch(len(X))
         left, right, at_leaves = self.layout.left, self.layout.right, p[len(odds) :]
         rows[:, :-1], rows[:, -1] = X, 1
         with np.errstate(all="ignore"):  # infinite odds are capped
@@ -83,7 +85,7 @@ class _FusedPass:
             z = self.logits.T @ at_leaves
             loss = _residuals(z, y, weight)
             np.matmul(at_leaves, z.T, out=self.d_logits)
-            _collect(odds, left, right, np.matmul(self.logits, z, out=pull), p)
+            _collect(odds, left, right, np.matmul(self.logits, z, out=d_reach), p)
             np.matmul(rows.T, odds.T, out=self.d_gates)
         return loss
 
@@ -179,7 +181,7 @@ def random_soft_tree(depth: int, n_features: int, n_classes: int, rng: np.random
         weights, np.zeros(len(weights)), 0.1 * rng.normal(size=(2**depth, n_classes)), soft=True
     )
 
-# %% ../../nbs/library/soft/training.ipynb #f8a51e8a
+# %% ../../nbs/library/soft/training.ipynb #73ca32a9
 def _default_rates(settings: Settings, tree: Tree) -> tuple[float, float]:
     """Return the peak rates of the gates and the leaves. A given `learning_rate` scales both."""
     gates, leaves = (0.07, 0.5) if settings.optimizer == "adam" else (1.0, 2 * math.sqrt(tree.n_leaves))
@@ -188,9 +190,13 @@ def _default_rates(settings: Settings, tree: Tree) -> tuple[float, float]:
     return rate, leaves * rate / gates
 
 
+_USUAL_EPOCHS, _FEWEST_EPOCHS = 40, 10
+_LEAST_WORK, _MOST_WORK = 1500, 6_000_000  # steps times features: enough for a toy, and affordable for MNIST
+
+
 def _default_epochs(n_batches: int, n_features: int) -> int:
-    per_epoch = n_batches * n_features
-    return max(min(40, 6_000_000 // per_epoch), 1500 // per_epoch, 10)
+    work = n_batches * n_features
+    return max(min(_USUAL_EPOCHS, _MOST_WORK // work), _LEAST_WORK // work, _FEWEST_EPOCHS)
 
 # %% ../../nbs/library/soft/training.ipynb #676e1467
 class Trainer:
