@@ -1,4 +1,5 @@
-# The site. Paths are relative to nbs/. The sidebar follows the folders, sorted by each page's `order`.
+# The site. Paths are relative to nbs/. The sidebar follows the folders: a page's place is the `order` in its
+# title cell, and a package takes the title and the place of its index page.
 format:
   html:
     theme: [cosmo, styles.scss]
