@@ -370,8 +370,9 @@ class _View:
         lines += [Line(percent(self.reach[node]), _SMALL)] * self.named.tree.soft
         return Card(lines, fill=tint(color, 0.3), border=color)
 
-# %% ../../nbs/library/inspection/drawing.ipynb #8d70beaf
-_PAGE = np.array([11.0, 30.0]) * 72
+# %% ../../nbs/library/inspection/drawing.ipynb #40e6d346
+_PAGE = np.array([11.0, 30.0]) * 72  # the largest new figure, in points
+_SMALLEST_ZOOM = 0.7  # takes our nine-point letters to about six
 
 
 def _deepest_legible(view: _View) -> Diagram:
@@ -380,7 +381,7 @@ def _deepest_legible(view: _View) -> Diagram:
     best = view.diagram(1)
     for depth in range(2, view.named.tree.depth + 1):
         deeper = view.diagram(depth)
-        if (view.room / deeper.size).min() < 0.7 and (deeper.size > best.size).any():
+        if (view.room / deeper.size).min() < _SMALLEST_ZOOM and (deeper.size > best.size).any():
             break
         best = deeper
     return best

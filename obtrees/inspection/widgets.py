@@ -25,10 +25,10 @@ from scipy import sparse
 from .drawing import plot_tree
 from .rules import TYPESET, NamedTree, named_tree
 
-# %% ../../nbs/library/inspection/widgets.ipynb #21311461
-def _png(figure: Figure) -> bytes:
+# %% ../../nbs/library/inspection/widgets.ipynb #13bc6f55
+def _png(figure: Any, dpi: int = 80) -> bytes:
     buffer = BytesIO()
-    figure.savefig(buffer, format="png", dpi=80)
+    figure.savefig(buffer, format="png", dpi=dpi)
     plt.close(figure)
     return buffer.getvalue()
 
@@ -60,15 +60,19 @@ class Explorer(ipywidgets.VBox):
         except Exception as error:
             self.message.value = escape(f"{type(error).__name__}: {error}")
 
-# %% ../../nbs/library/inspection/widgets.ipynb #76ef949a
+# %% ../../nbs/library/inspection/widgets.ipynb #6cebbf37
+def _is_live() -> bool:
+    """Whether a person is at this notebook. One executed in a batch accepts no keyboard input."""
+    kernel = getattr(get_ipython(), "kernel", None)
+    return kernel is not None and kernel.get_parent().get("content", {}).get("allow_stdin", True)
+
+# %% ../../nbs/library/inspection/widgets.ipynb #b86ee571
 def explore(draw: Callable[..., Figure], **choices: Sequence[Any]) -> Explorer | Image:
     """Return an `Explorer` in a live notebook, and otherwise its first picture."""
-    explorer, kernel = Explorer(draw, choices), getattr(get_ipython(), "kernel", None)
-    if kernel is not None and kernel.get_parent().get("content", {}).get("allow_stdin"):
-        return explorer
-    return Image(bytes(explorer.picture.value), format="png")
+    explorer = Explorer(draw, choices)
+    return explorer if _is_live() else Image(bytes(explorer.picture.value), format="png")
 
-# %% ../../nbs/library/inspection/widgets.ipynb #ee6757a3
+# %% ../../nbs/library/inspection/widgets.ipynb #8b1a59df
 def _account(named: NamedTree, node: int) -> str:
     """The way to `node` and what it holds, as HTML."""
     tree, path = named.tree, named.tree.path_to(node)
@@ -85,20 +89,7 @@ def _account(named: NamedTree, node: int) -> str:
     # The classes keep MathJax away from dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore" style="line-height:1.5">{body}</div>'
 
-
-def _picture(model: Any, **options: Any) -> bytes:
-    figure, buffer = plot_tree(model, **options).figure, BytesIO()
-    figure.savefig(buffer, format="png", dpi=90)  # type: ignore[union-attr]
-    plt.close(figure)  # type: ignore[arg-type]
-    return buffer.getvalue()
-
-
-def _is_live() -> bool:
-    """Whether a person is at this notebook. One executed in a batch accepts no keyboard input."""
-    kernel = getattr(get_ipython(), "kernel", None)
-    return kernel is not None and kernel.get_parent().get("content", {}).get("allow_stdin", True)
-
-# %% ../../nbs/library/inspection/widgets.ipynb #0657e2f6
+# %% ../../nbs/library/inspection/widgets.ipynb #e1d5cb7c
 class TreeBrowser(ipywidgets.VBox):
     """A widget for walking through a fitted tree. Where widgets cannot run, it shows a still picture.
 
@@ -157,7 +148,7 @@ class TreeBrowser(ipywidgets.VBox):
         rows, node = getattr(self._rows, "iloc", self._rows), self.node.value
         row = None if rows is None else rows[[self.row.value]]
         view = {"node": node, "max_depth": self.depth.value, "max_terms": self.terms.value, "row": row}
-        self.picture.value = _picture(self._model, **view, **self._options)
+        self.picture.value = _png(plot_tree(self._model, **view, **self._options).figure, dpi=90)
         self.account.value = _account(self._named, node)
         for direction, button in self.buttons.items():
             button.disabled = self._neighbour(direction) < 0
