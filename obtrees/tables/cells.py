@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/tables/cells.ipynb #f48c7d99
+# %% ../../nbs/library/tables/cells.ipynb #256262f3
 import re
 import unicodedata
 from collections.abc import Callable, Collection
@@ -18,14 +18,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import BoolArray, IndexArray
-from .columns import BLANKS
+from .columns import BLANKS, MISSING_MARKS
 from .layout import note, tidy
 
-# %% ../../nbs/library/tables/cells.ipynb #1c9b75a8
-_MARKS = {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N"}
-_MARKS |= {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
-
-
+# %% ../../nbs/library/tables/cells.ipynb #e4b4a50d
 @dataclass(frozen=True)
 class Cells:
     """A column of text: its distinct values, and each row's position among them (-1 where blank)."""
@@ -55,7 +51,7 @@ class Cells:
         row = self.rows(marked)[0]
         return f"{self.texts.iloc[self.codes[row]][:40]!r} on line {self.lines[row]}"
 
-# %% ../../nbs/library/tables/cells.ipynb #18e6cc59
+# %% ../../nbs/library/tables/cells.ipynb #b981298f
 def to_cells(column: pd.Series, blanks: Collection[str] = (), keep: Collection[str] = ()) -> Cells:
     """Tidy a column of text. `blanks` are further marks for a blank; `keep` are never one."""
     codes, distinct = pd.factorize(column.astype("string[pyarrow]").str.strip())
@@ -64,7 +60,7 @@ def to_cells(column: pd.Series, blanks: Collection[str] = (), keep: Collection[s
         merged, distinct = pd.factorize(texts.map(tidy).astype("string[pyarrow]"))
         codes, texts = np.append(merged, -1)[codes], pd.Series(distinct)
     return Cells(str(column.name), texts, codes, column.index).without(
-        pc.is_in(pa.array(texts), pa.array(sorted({*_MARKS, *blanks} - {*keep}), pa.string()))
+        pc.is_in(pa.array(texts), pa.array(sorted({*MISSING_MARKS, *blanks} - {*keep}), pa.string()))
     )
 
 # %% ../../nbs/library/tables/cells.ipynb #d8726893

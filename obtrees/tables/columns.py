@@ -76,10 +76,12 @@ def _as_text(values: pd.Series) -> tuple[IndexArray, list[str]]:
     merged, texts = pd.factorize(spelled)
     return np.append(merged, -1)[codes], texts.tolist()
 
-# %% ../../nbs/library/tables/columns.ipynb #23d42865
-BLANKS = frozenset(
-    {"", "?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "#n/a", "\\n"}
+# %% ../../nbs/library/tables/columns.ipynb #3a1f7140
+MISSING_MARKS = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N"}
+    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 )
+BLANKS = frozenset({mark.lower() for mark in MISSING_MARKS} | {"-", "--", ".", "n.a.", "nat", "none"})
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]|$)")
 
@@ -132,18 +134,22 @@ def describe_numbers(name: str, numbers: FloatArray, kind: str = "number") -> Co
     whole = bool((given == np.floor(given)).all())
     return Column(name, kind, fill, flagged=len(given) < len(numbers), low=low, high=high, whole=whole)
 
-# %% ../../nbs/library/tables/columns.ipynb #5420d3d0
+# %% ../../nbs/library/tables/columns.ipynb #7eb38248
 MAX_LEVELS = 200
+_TINY_TABLE = 20  # rows; in a smaller table, even a level seen once is kept
+_SENTENCE_WORDS = 6  # texts of this mean length are prose...
+_FEW_SENTENCES = 50  # ...unless they are as few as a questionnaire's answers
+_FEW_VALUES = 10  # too few to tell ids from levels
 
 
 def _describe_text(name: str, values: pd.Series) -> Column:
     codes, texts = _as_text(values)
     counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-    if len(texts) > 50 and np.mean([len(text.split()) for text in texts[:1000]]) >= 6:
+    if len(texts) > _FEW_SENTENCES and np.mean([len(t.split()) for t in texts[:1000]]) >= _SENTENCE_WORDS:
         return Column(name, "ignored", reason="free text")
-    if len(texts) > max(10, counts.sum() / 2):
+    if len(texts) > max(_FEW_VALUES, counts.sum() / 2):
         return Column(name, "ignored", reason="mostly different values, like an id or free text")
-    enough = 1 if len(values) < 20 else np.clip(len(values) // 200, 2, 10)
+    enough = 1 if len(values) < _TINY_TABLE else np.clip(len(values) // 200, 2, 10)
     commonest = sorted(np.flatnonzero(counts >= enough), key=lambda i: (-counts[i], texts[i]))[:MAX_LEVELS]
     if not commonest:
         return Column(name, "ignored", reason="only rare values")

@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['Feature', 'Encoding', 'IgnoredColumnsWarning', 'fit_encoding']
 
-# %% ../../nbs/library/tables/encoding.ipynb #996d2d54
+# %% ../../nbs/library/tables/encoding.ipynb #891025a6
 import math
 import warnings
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -21,6 +21,7 @@ from sklearn.utils import check_array
 
 from ..arrays import FloatArray
 from .columns import Column, describe, describe_numbers, is_id
+from ..threads import in_row_ranges
 
 # %% ../../nbs/library/tables/encoding.ipynb #573f04c8
 class Feature(NamedTuple):
@@ -203,15 +204,20 @@ def _transform(encoding: Encoding, X: Any) -> FloatArray:
         start += len(parts)
     return encoded
 
-# %% ../../nbs/library/tables/encoding.ipynb #381909e0
-def _describe_array(X: FloatArray, n_jobs: int) -> list[Column]:
-    def describe_block(start: int) -> list[Column]:
-        block = np.ascontiguousarray(X[:, start : start + 16])
-        return [describe_numbers(f"x{i}", values) for i, values in enumerate(block.T, start)]
+# %% ../../nbs/library/tables/encoding.ipynb #a41430df
+_BLOCK_COLUMNS = 16  # a cache line of float32
 
-    with ThreadPoolExecutor(n_jobs) as threads:
-        blocks = (map if n_jobs == 1 else threads.map)(describe_block, range(0, X.shape[1], 16))
-        return [column for block in blocks for column in block]
+
+def _describe_array(X: FloatArray, n_jobs: int) -> list[Column]:
+    columns: dict[int, Column] = {}
+
+    def work(first: int, last: int) -> None:
+        for start in range(first, last, _BLOCK_COLUMNS):
+            block = np.ascontiguousarray(X[:, start : min(start + _BLOCK_COLUMNS, last)])
+            columns.update({i: describe_numbers(f"x{i}", values) for i, values in enumerate(block.T, start)})
+
+    in_row_ranges(work, X.shape[1], len(X), n_jobs)  # the rows of the transpose
+    return [columns[i] for i in range(X.shape[1])]
 
 
 def _describe_frame(frame: pd.DataFrame) -> list[Column]:
@@ -243,44 +249,35 @@ def fit_encoding(X: Any, n_jobs: int = 1) -> Encoding:
         warnings.warn(f"Columns left out: {', '.join(ignored)}.", IgnoredColumnsWarning, stacklevel=2)
     return Encoding(tuple(columns), named=frame is not None)
 
-# %% ../../nbs/library/tables/encoding.ipynb #cf4856c5
+# %% ../../nbs/library/tables/encoding.ipynb #1125f821
+_STRICT: dict[str, Any] = {"forbid_unknown_fields": True}
+_SavedColumn: Any = msgspec.defstruct("Column", [(f.name, f.type) for f in fields(Column)], **_STRICT)
+_Saved: Any = msgspec.defstruct("Encoding", [("columns", list[_SavedColumn]), ("named", bool)], **_STRICT)
+
+
 def _require(condition: Any, fault: str) -> None:
     if not condition:
         raise ValueError(f"The description of the columns is damaged: {fault}.")
 
 
-def _checked_column(entry: Any) -> Column:
-    keys = [field.name for field in fields(Column)]
-    _require(
-        isinstance(entry, dict) and set(entry) == set(keys), f"each column needs exactly {_listed(keys)}"
-    )
-    types = {str: (str,), bool: (bool,), float: (int, float), tuple: (list,)}
-    for key, default in asdict(Column("")).items():
-        _require(type(entry[key]) in types[type(default)], f"a column's {key!r} has the wrong type")
-    name, kind, levels = entry["name"], entry["kind"], entry["levels"]
+def _checked_column(column: Column) -> Column:
+    name, kind, levels = column.name, column.kind, column.levels
     _require(kind in ("number", "boolean", "date", "category", "ignored"), f"{name!r} is of an unknown kind")
-    _require(
-        all(isinstance(level, str) and level for level in levels), f"{name!r} has a level that is not text"
-    )
-    _require(len(set(levels)) == len(levels), f"{name!r} repeats a level")
+    _require(all(levels) and len(set(levels)) == len(levels), f"{name!r} has an empty or repeated level")
     _require(bool(levels) == (kind == "category"), f"the levels of {name!r} do not suit its kind")
-    largest = float(np.finfo(np.float64).max)
-    in_order = -largest <= entry["low"] <= entry["fill"] <= entry["high"] <= largest
+    in_order = -math.inf < column.low <= column.fill <= column.high < math.inf
     _require(in_order, f"the range and fill of {name!r} must be finite and in order")
-    numbers = {key: float(entry[key]) for key in ("low", "fill", "high")}
-    return Column(**{**entry, **numbers, "levels": tuple(levels)})
+    return column
 
-
+# %% ../../nbs/library/tables/encoding.ipynb #b0b53dbd
 def _checked_encoding(content: Any) -> Encoding:
-    _require(
-        isinstance(content, dict) and set(content) == {"named", "columns"}, "it needs 'named' and 'columns'"
-    )
-    _require(
-        type(content["named"]) is bool and type(content["columns"]) is list, "a field has the wrong type"
-    )
-    columns = tuple(map(_checked_column, content["columns"]))
+    try:
+        saved = msgspec.convert(content, _Saved)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"The description of the columns is damaged: {error}.") from None
+    columns = tuple(_checked_column(Column(**msgspec.structs.asdict(column))) for column in saved.columns)
     _require(len({column.name for column in columns}) == len(columns), "a column name is repeated")
     _require(any(column.kind != "ignored" for column in columns), "no column is in use")
     plain = all(column.kind in ("number", "ignored") for column in columns)
-    _require(content["named"] or plain, "an array's columns must be numbers")
-    return Encoding(columns, content["named"])
+    _require(saved.named or plain, "an array's columns must be numbers")
+    return Encoding(columns, saved.named)
