@@ -55,7 +55,7 @@ def test_settings_and_data_are_told_apart():
 
 def test_keys_are_the_same_in_another_process():
     source = "def f(x): return x in {'a', 'b', 'c', 'd'}"
-    script = f"from obtrees.study.keys import fingerprint\n{source}\nprint(fingerprint(f))"
+    script = f"from obtrees.study.store import fingerprint\n{source}\nprint(fingerprint(f))"
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert printed.stdout.strip() == fingerprint(defined(source))
 
