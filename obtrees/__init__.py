@@ -11,7 +11,7 @@ from typing import Any
 
 from . import old_names
 
-# %% ../nbs/library/api.ipynb #96b26a67
+# %% ../nbs/library/api.ipynb #dc19b6ff
 __version__ = "0.1.0"
 
 _HOMES = {
@@ -22,7 +22,9 @@ _HOMES = {
     "SoftTree": "soft.module",
     "harden": "soft.hardening",
     "prune": "hard.estimators",
-    "load": "core.storage",
+    "load": "models",
+    "from_tree": "models",
+    "Objective": "hard.objectives",
     "load_dataset": "tables.datasets",
     "read_table": "tables.reading",
     "compare": "study.comparison",

@@ -14,7 +14,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-# %% ../nbs/library/old_names.ipynb #44df1484
+# %% ../nbs/library/old_names.ipynb #7649aa47
 MOVED = {
     "base": "core.base",
     "browser": "inspection.widgets",
@@ -66,7 +66,7 @@ MOVED = {
     "sql_cells": "export.sql",
     "sql_export": "export.sql",
     "starts": "hard.growth",
-    "storage": "core.storage",
+    "storage": "models",
     "study.clock": "study.costs",
     "study.keys": "study.store",
     "style": "inspection.style",

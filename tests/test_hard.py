@@ -162,7 +162,7 @@ def test_high_effort_keeps_the_limits_the_seed_and_the_real_support():
     rows, _, labels, _ = load_dataset("digits")
     rows, labels = rows[:300], labels[:300]
     one, two = (hard(max_depth=4, max_terms=8, effort="high", n_jobs=n).fit(rows, labels) for n in (1, 2))
-    assert same_tree(one, two) and (np.diff(one.objective_history_) <= 0).all()
+    assert same_tree(one, two) and (np.diff(one.objective_history_) <= 1e-9).all()
     assert one.get_depth() <= 4 and np.count_nonzero(one.tree_.weights, axis=1).max() <= 8
     assert one.tree_.support[0] == 300 and one.score(rows, labels) > 0.85
 

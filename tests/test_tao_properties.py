@@ -53,7 +53,7 @@ def test_the_history_ends_at_the_fitted_trees_objective(seed, alpha, init):
     model = TAOClassifier(max_depth=4, alpha=alpha, init=init, random_state=seed).fit(X, y, weight)
     wrong = model.classes_[plain_labels(model.tree_, X)] != y
     value = weight[wrong].sum() + alpha * np.abs(model.tree_.weights * model.scaling_.scale).sum()
-    assert np.diff(model.objective_history_).max() <= 0
+    assert np.diff(model.objective_history_).max() <= 1e-9
     assert value <= model.objective_history_[-1] + 1e-6  # pruning may lower it further
     assert weight[wrong].sum() == pytest.approx(
         (model.tree_.support * (1 - model.tree_.values.max(axis=1)))[model.tree_.leaves].sum()

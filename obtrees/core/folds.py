@@ -12,10 +12,24 @@ import numpy as np
 
 from ..arrays import IndexArray
 
-# %% ../../nbs/library/core/folds.ipynb #8ec85348
+# %% ../../nbs/library/core/folds.ipynb #d3eca340
+def _shuffled_by_class(y: Any, rng: np.random.Generator) -> IndexArray:
+    shuffled = rng.permutation(len(y))
+    return shuffled[np.argsort(np.asarray(y)[shuffled], kind="stable")]
+
+
 def deal_folds(y: Any, n_folds: int, rng: np.random.Generator) -> list[tuple[IndexArray, IndexArray]]:
     """Return the training and validation rows of each fold; fewer folds if there are fewer rows."""
-    shuffled = rng.permutation(len(y))
     fold = np.empty(len(y), dtype=np.int64)
-    fold[shuffled[np.argsort(np.asarray(y)[shuffled], kind="stable")]] = np.arange(len(y)) % n_folds
+    fold[_shuffled_by_class(y, rng)] = np.arange(len(y)) % n_folds
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(min(n_folds, len(y)))]
+
+# %% ../../nbs/library/core/folds.ipynb #8f88a5e3
+def hold_out(y: IndexArray, n_held: int, rng: np.random.Generator) -> tuple[IndexArray, IndexArray]:
+    """Return the rows kept and up to `n_held` others, with like shares of the class numbers `y`."""
+    order, counts = _shuffled_by_class(y, rng), np.bincount(y)
+    rank = np.arange(len(y)) - (np.cumsum(counts) - counts)[y[order]]
+    place = np.where(rank > 0, (rank + rng.random(len(y))) / counts[y[order]], 0)
+    n_kept = max(len(y) - n_held, int(np.count_nonzero(counts)))
+    kept, held = np.split(order[np.argsort(place, kind="stable")], [n_kept])
+    return np.sort(kept), np.sort(held)

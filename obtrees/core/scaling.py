@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ['Scaling', 'fit_scaling']
 
-# %% ../../nbs/library/core/scaling.ipynb #bb7dc8fa
+# %% ../../nbs/library/core/scaling.ipynb #a71d3fbd
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +16,18 @@ from ..arrays import FloatArray
 from .tree import Tree
 from ..threads import in_row_ranges
 
-# %% ../../nbs/library/core/scaling.ipynb #259761a9
+# %% ../../nbs/library/core/scaling.ipynb #6e1a9e9a
 _SAMPLE_ROWS = 4096
 _BLOCK_CELLS = 1 << 16
 _LARGEST = 1e12  # squares and sums of scaled values stay finite in float32
 
-# %% ../../nbs/library/core/scaling.ipynb #632c1a4a
+
+def _with_planes(tree: Tree, convert: Callable[[FloatArray, FloatArray], dict[str, Any]]) -> Tree:
+    """Convert the weights and biases of the splits, and of any linear leaves."""
+    linear = tree.linear and replace(tree.linear, **convert(tree.linear.weights, tree.linear.bias))
+    return replace(tree, **convert(tree.weights, tree.bias), linear=linear)
+
+# %% ../../nbs/library/core/scaling.ipynb #8bb8e4b5
 @dataclass(frozen=True, eq=False)
 class Scaling:
     """Each encoded column's centre, positive scale, and spread over all rows; each of shape (features,)."""
@@ -45,13 +53,20 @@ class Scaling:
 
     def to_raw(self, tree: Tree) -> Tree:
         """Return the tree that does to raw rows what `tree` does to scaled ones."""
-        weights = tree.weights / self.scale
-        return replace(tree, weights=weights, bias=tree.bias - (weights * self.center).sum(axis=1))
+
+        def convert(weights: FloatArray, bias: FloatArray) -> dict[str, FloatArray]:
+            weights = weights / self.scale
+            return {"weights": weights, "bias": bias - (weights * self.center).sum(axis=-1)}
+
+        return _with_planes(tree, convert)
 
     def to_scaled(self, tree: Tree) -> Tree:
         """Undo `to_raw`."""
-        bias = tree.bias + (tree.weights * self.center).sum(axis=1)
-        return replace(tree, weights=tree.weights * self.scale, bias=bias)
+
+        def convert(weights: FloatArray, bias: FloatArray) -> dict[str, FloatArray]:
+            return {"weights": weights * self.scale, "bias": bias + (weights * self.center).sum(axis=-1)}
+
+        return _with_planes(tree, convert)
 
 # %% ../../nbs/library/core/scaling.ipynb #4b73ff4a
 def fit_scaling(X: FloatArray) -> Scaling:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Model', 'HardTreeClassifier', 'TAOClassifier', 'prune']
 
-# %% ../../nbs/library/hard/estimators.ipynb #40b5d707
+# %% ../../nbs/library/hard/estimators.ipynb #41af2781
 import copy
 import math
 from dataclasses import replace
@@ -20,18 +20,21 @@ from sklearn.utils import check_random_state
 
 from ..arrays import FloatArray, IndexArray
 from ..core.base import Training, TreeClassifier, check_choice, check_number
-from ..core.routing import NotFiniteError, apply_tree, class_counts, prune_tree
-from ..core.tree import Tree, sum_upwards
-from .growth import cart_start, given_start, random_start, within_limits
+from ..core.routing import NotFiniteError, apply_tree, prune_tree
+from ..core.storage import register
+from ..core.tree import Tree
+from .objectives import Objective, ZeroOne
 from .problem import Problem
-from .search import plan, search
-from .tao import descend
-from .training import finish
+from .training import Settings, train
 from ..threads import one_blas_thread
 
-# %% ../../nbs/library/hard/estimators.ipynb #575ab7b0
+# %% ../../nbs/library/hard/estimators.ipynb #c71ab52f
 class HardTreeClassifier(TreeClassifier):
     """A fitted model that sends each row down one path."""
+
+    def prediction_rule(self) -> Literal["hard"]:
+        """Say that the leaf at the end of a row's path answers."""
+        return "hard"
 
     def apply(self, X: Any) -> IndexArray:
         """Return the node number of each row's leaf."""
@@ -77,10 +80,8 @@ class HardTreeClassifier(TreeClassifier):
         sources = [feature.column for feature in self.encoding_.features]
         return np.bincount(sources, by_feature, self.n_features_in_) / (by_feature.sum() or 1)
 
-# %% ../../nbs/library/hard/estimators.ipynb #bb66ec68
-_DEEPEST = 48  # growth stops by itself long before, on all but contrived data
-
-# %% ../../nbs/library/hard/estimators.ipynb #750fe4fa
+# %% ../../nbs/library/hard/estimators.ipynb #70c79dbc
+@register
 class TAOClassifier(HardTreeClassifier):
     """A sparse hard oblique tree, trained by Tree Alternating Optimization.
 
@@ -123,6 +124,7 @@ class TAOClassifier(HardTreeClassifier):
     def __init__(
         self,
         *,
+        loss: str | Objective = "zero_one",
         max_depth: int | None = None,
         alpha: float | str = "auto",
         max_terms: int | None = None,
@@ -135,6 +137,7 @@ class TAOClassifier(HardTreeClassifier):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
+        self.loss = loss
         self.max_depth = max_depth
         self.alpha = alpha
         self.max_terms = max_terms
@@ -165,7 +168,7 @@ class TAOClassifier(HardTreeClassifier):
         settings = self.get_params(deep=False)
         return type(self)(**{k: v if k == "init" else clone(v, safe=False) for k, v in settings.items()})
 
-# %% ../../nbs/library/hard/estimators.ipynb #fd9d5156
+# %% ../../nbs/library/hard/estimators.ipynb #6ddea9a8
 def _check_settings(model: TAOClassifier) -> None:
     check_number("max_depth", model.max_depth, 1, whole=True, also=[None])
     check_number("alpha", model.alpha, 0, also=["auto"])
@@ -186,52 +189,31 @@ def _check_settings(model: TAOClassifier) -> None:
         raise ValueError('effort="high" is a longer search, so it needs init="search".')
 
 
-def _start(
-    model: TAOClassifier, data: Training, problem: Problem, rng: np.random.Generator
-) -> tuple[Problem, Tree]:
-    """Return the start of a fresh fit, and the problem that TAO is to solve from there."""
-    depth, searches = model.max_depth or _DEEPEST, model.init == "search"
-    given = getattr(model.init, "tree_", model.init)
-    if isinstance(given, Tree) and given.n_features != data.X.shape[1]:
-        raise ValueError(f"init has {given.n_features} features, but the encoded data has {data.X.shape[1]}.")
-    if model.init == "random" and model.max_depth is None:
-        depth = max(int(np.log2(len(data.y))) - 3, 1)  # about ten rows to a leaf
-    chosen = plan(problem, depth, rng, tune=model.alpha == "auto", try_columns=searches)
-    problem = replace(problem, alpha=chosen.alpha)
-    if isinstance(given, Tree):
-        return problem, given_start(problem, data.scaling.to_scaled(given), depth)
-    if model.effort == "high":
-        from obtrees.hard.distillation import long_search  # the only use of torch
-
-        return long_search(problem, chosen.max_terms, depth, rng, tune=model.alpha == "auto")
-    if searches:
-        return problem, search(replace(problem, max_terms=chosen.max_terms), depth, rng)
-    return problem, (random_start if model.init == "random" else cart_start)(problem, depth, rng)
-
-
 def _train(model: TAOClassifier, data: Training, rng: np.random.Generator) -> tuple[Tree, float, FloatArray]:
     """Return the tree over scaled columns, its penalty, and the objective's history."""
     warm, n_jobs = model.warm_start and hasattr(model, "tree_"), effective_n_jobs(model.n_jobs)
     alpha = getattr(model, "alpha_", 0.0) if model.alpha == "auto" else float(model.alpha)
     unit = float(data.weight.mean())  # the kernels work in float32, so they get weights near 1
     rows = data.scaling.transform(data.X, n_jobs), data.y, data.weight / unit, len(data.classes)
-    problem = Problem(
-        *rows, alpha / unit, max_terms=model.max_terms, n_jobs=n_jobs, verbose=bool(model.verbose)
+    loss = model.loss if isinstance(model.loss, Objective) else ZeroOne()
+    problem = Problem(*rows, alpha / unit, 0.01, model.max_terms, n_jobs, bool(model.verbose), loss)
+    start: Any = model.tree_ if warm else getattr(model.init, "tree_", model.init)
+    if isinstance(start, Tree):
+        if start.n_features != data.X.shape[1]:
+            raise ValueError(
+                f"init has {start.n_features} features, but the encoded data has {data.X.shape[1]}."
+            )
+        start = data.to_scaled(start)
+    tune = model.alpha == "auto" and not warm
+    settings = Settings(
+        model.max_depth, start, tune, model.effort, model.max_iter, warm, model.init == "search"
     )
-    if warm:
-        tree = within_limits(problem, data.scaling.to_scaled(model.tree_), model.max_depth or _DEEPEST)
-    else:
-        problem, tree = _start(model, data, problem, rng)
-        alpha = problem.alpha * unit if model.alpha == "auto" else alpha
-
-    searched = model.init == "search"
-    rule: Literal["plain", "cautious"] = "cautious" if searched and not warm else "plain"
-    tree, history = descend(problem, tree, model.max_iter, rule, rng if searched or model.max_terms else None)
-    tree = finish(problem, tree)
-    support = unit * tree.support
-    if len(problem.y) > len(data.y):  # support counts the real rows only
-        support = sum_upwards(tree, class_counts(tree, rows[0], data.y, data.weight).sum(axis=1))
-    return replace(tree, support=support), alpha, unit * np.array(history)
+    tree, chosen, history = train(problem, settings, rng)
+    return (
+        replace(tree, support=unit * tree.support),
+        chosen * unit if tune else alpha,
+        unit * np.array(history),
+    )
 
 # %% ../../nbs/library/hard/estimators.ipynb #782161b3
 Model = TypeVar("Model", bound=TreeClassifier)

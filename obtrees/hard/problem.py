@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Problem', 'largest_terms', 'fit_surrogate']
 
-# %% ../../nbs/library/hard/problem.ipynb #428def94
+# %% ../../nbs/library/hard/problem.ipynb #d34dd158
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,10 +17,11 @@ from ..arrays import BoolArray, FloatArray, IndexArray, frozen
 from ..core.routing import apply_tree, tally
 from ..core.tree import Tree, with_class_counts
 from .groups import Groups
+from .objectives import Objective, ZeroOne
 from .solver import fit_splits
 from ..threads import in_row_ranges
 
-# %% ../../nbs/library/hard/problem.ipynb #d316e791
+# %% ../../nbs/library/hard/problem.ipynb #ff9d32e6
 @dataclass(frozen=True, eq=False)
 class Problem:
     """What a hard tree is trained on. Derive a variant with `dataclasses.replace`.
@@ -35,6 +36,7 @@ class Problem:
     max_terms : the most features that one split may use.
     n_jobs : the number of threads.
     verbose : whether long loops show a progress bar.
+    objective : the loss and the kind of leaf.
     """
 
     X: FloatArray
@@ -46,6 +48,7 @@ class Problem:
     max_terms: int | None = None
     n_jobs: int = 1
     verbose: bool = False
+    objective: Objective = field(default_factory=ZeroOne)
     _routed: dict[Tree, IndexArray] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -87,16 +90,23 @@ class Problem:
         return leaf
 
     def relabel(self, tree: Tree, leaf: IndexArray | None = None) -> Tree:
-        """Give every node the class shares of its rows, and so every leaf its majority class."""
+        """Give every node the class shares of its rows, and then fit the leaves."""
         leaf = self.route(tree) if leaf is None else leaf
         tree = with_class_counts(tree, tally(leaf, self.y, self.weight, (tree.n_nodes, self.n_classes)))
+        tree = self.objective.fit_leaves(tree, leaf, self.X, self.y, self.weight)
         self._routed.clear()
         self._routed[tree] = leaf
         return tree
 
+    def row_losses(self, tree: Tree, leaf: IndexArray | None = None) -> FloatArray:
+        """Return each row's weighted loss at its own leaf, or at the given `leaf`."""
+        return self.weight * self.objective.row_loss(
+            tree, self.route(tree) if leaf is None else leaf, self.X, self.y
+        )
+
     def errors(self, tree: Tree) -> float:
-        """Return the total weight of the rows that `tree` gets wrong."""
-        return float(self.weight[tree.labels[self.route(tree)] != self.y].sum())
+        """Return the total loss; under zero-one loss, the weight of the rows that `tree` gets wrong."""
+        return float(self.row_losses(tree).sum())
 
 # %% ../../nbs/library/hard/problem.ipynb #17f64900
 def largest_terms(weights: FloatArray, n_terms: int | None) -> BoolArray:

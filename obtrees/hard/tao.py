@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Level', 'climb', 'splits_of', 'with_splits', 'objective', 'sweep', 'descend', 'to_surrogate_scale']
 
-# %% ../../nbs/library/hard/tao.ipynb #6e988cec
+# %% ../../nbs/library/hard/tao.ipynb #a79b192c
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -17,6 +17,7 @@ from ..arrays import BoolArray, FloatArray, IndexArray, kernel
 from ..core.routing import classes_below, tally
 from ..core.tree import Tree
 from .groups import Groups, group_rows, split_margins
+from .objectives import ZeroOne
 from .problem import Problem, fit_surrogate
 from .solver import rescale_splits
 from .thresholds import best_columns, best_thresholds
@@ -56,7 +57,7 @@ def _try_other_side(
         if can_predict[node, label] != correct[row]:
             owner[row], better_right[row] = slot[parent], (child == right[parent]) == correct[row]
 
-# %% ../../nbs/library/hard/tao.ipynb #876de1c5
+# %% ../../nbs/library/hard/tao.ipynb #1ebfca61
 class Level(NamedTuple):
     """The decision nodes at one depth, with a group of care rows for each.
 
@@ -72,9 +73,34 @@ class Level(NamedTuple):
 
 def climb(problem: Problem, tree: Tree, splits: FloatArray) -> Iterator[Level]:
     """Yield the levels. The caller may rewrite `splits[level.nodes]` and `level.correct` to match."""
-    at = problem.route(tree).copy()
     if tree.n_classes != problem.n_classes or splits.shape != (tree.n_nodes, tree.n_features + 1):
         raise ValueError("The tree, its splits and the problem do not match.")
+    return (_climb_zero_one if type(problem.objective) is ZeroOne else _climb_any)(problem, tree, splits)
+
+
+def _climb_any(problem: Problem, tree: Tree, splits: FloatArray) -> Iterator[Level]:
+    at = problem.route(tree).copy()
+    loss = problem.row_losses(tree)
+    for depth in range(tree.depth - 1, -1, -1):
+        here = (tree.depths == depth) & ~tree.is_leaf
+        parent = tree.parents[at]
+        moves = tree.depths[at] == depth + 1
+        other = np.where(moves, tree.left[parent] + tree.right[parent] - at, problem.route(tree))
+        while len(rows := np.flatnonzero(~tree.is_leaf[other])):
+            margins = (splits[other[rows], :-1] * problem.X[rows]).sum(axis=1) + splits[other[rows], -1]
+            other[rows] = np.where(margins >= 0, tree.right[other[rows]], tree.left[other[rows]])
+        gain = problem.row_losses(tree, other) - loss
+        care = group_rows(np.where(moves & (gain != 0), (np.cumsum(here) - 1)[parent], -1), int(here.sum()))
+        signed, was_correct = np.where(at == tree.right[parent], gain, -gain)[care.rows], gain[care.rows] > 0
+        level = Level(np.flatnonzero(here), care, signed, was_correct.copy())
+        yield level
+        switched = care.rows[level.correct != was_correct]
+        loss[switched] += gain[switched]
+        at = np.where(moves, parent, at)
+
+
+def _climb_zero_one(problem: Problem, tree: Tree, splits: FloatArray) -> Iterator[Level]:
+    at = problem.route(tree).copy()
     correct = tree.labels[at] == problem.y
     owner, better_right = np.empty_like(at), np.empty_like(correct)
     links = tree.left, tree.right, tree.parents, splits, classes_below(tree)
@@ -101,13 +127,14 @@ def with_splits(tree: Tree, splits: FloatArray) -> Tree:
     """Undo `splits_of`."""
     return replace(tree, weights=splits[:, :-1], bias=splits[:, -1])
 
-# %% ../../nbs/library/hard/tao.ipynb #4bb3b334
+# %% ../../nbs/library/hard/tao.ipynb #0157afcf
 def objective(problem: Problem, tree: Tree) -> float:
     """Return E: the weight of the misclassified rows plus `alpha` times the ℓ1 norm of all weights."""
-    return problem.errors(tree) + problem.alpha * float(np.abs(tree.weights).sum())
+    in_leaves = problem.objective.leaf_penalty(tree)[tree.leaves].sum()
+    return float(problem.errors(tree) + problem.alpha * np.abs(tree.weights).sum() + in_leaves)
 
-# %% ../../nbs/library/hard/tao.ipynb #b9622931
-class _Contest:
+# %% ../../nbs/library/hard/tao.ipynb #b8d6dc03
+class _Candidates:
     """The best split so far at each node of a level."""
 
     def __init__(self, problem: Problem, level: Level, splits: FloatArray) -> None:
@@ -144,34 +171,34 @@ class _Contest:
         self.splits[wins], self.errors[wins] = splits[wins], errors[wins]
         np.copyto(self.level.correct, correct, where=np.repeat(wins, self.level.care.sizes))
 
-# %% ../../nbs/library/hard/tao.ipynb #70c37bc2
+# %% ../../nbs/library/hard/tao.ipynb #8cb8a8a7
 Rule = Literal["plain", "cautious", "relaxed"]
 
 
-def _offer_surrogate(contest: _Contest, rule: Rule) -> None:
-    problem, (_, care, signed, _) = contest.problem, contest.level
-    splits, margins = fit_surrogate(problem, care, signed, contest.splits, 1 if rule == "relaxed" else 3)
+def _offer_surrogate(best: _Candidates, rule: Rule) -> None:
+    problem, (_, care, signed, _) = best.problem, best.level
+    splits, margins = fit_surrogate(problem, care, signed, best.splits, 1 if rule == "relaxed" else 3)
     if rule == "relaxed":
-        proven = (np.count_nonzero(contest.splits[:, :-1], axis=1) == 1) & (care.sizes >= 100)
-        contest.offer(splits, margins, forced=~proven)
+        proven = (np.count_nonzero(best.splits[:, :-1], axis=1) == 1) & (care.sizes >= 100)
+        best.offer(splits, margins, forced=~proven)
     else:  # judge by the same float64 sums that routing uses
         margins = split_margins(problem.X, care, splits, problem.n_jobs)
-        contest.offer(splits, margins, must_correct=rule == "cautious")
+        best.offer(splits, margins, must_correct=rule == "cautious")
 
-# %% ../../nbs/library/hard/tao.ipynb #2013b1ec
-def _offer_zero(contest: _Contest) -> None:
-    sides = tally(contest.owner, contest.right, contest.weight, (len(contest.splits), 2))
-    splits = np.zeros_like(contest.splits)
+# %% ../../nbs/library/hard/tao.ipynb #7242f818
+def _offer_zero(best: _Candidates) -> None:
+    sides = tally(best.owner, best.right, best.weight, (len(best.splits), 2))
+    splits = np.zeros_like(best.splits)
     splits[:, -1] = np.where(sides[:, 1] >= sides[:, 0], 1, -1)
-    contest.offer(splits, np.repeat(splits[:, -1], contest.level.care.sizes))
+    best.offer(splits, np.repeat(splits[:, -1], best.level.care.sizes))
 
-# %% ../../nbs/library/hard/tao.ipynb #c4e76f18
-def _offer_thresholds(contest: _Contest, rng: np.random.Generator) -> None:
-    problem, level, erring = contest.problem, contest.level, (contest.errors > 0)[contest.owner]
+# %% ../../nbs/library/hard/tao.ipynb #00905a93
+def _offer_thresholds(best: _Candidates, rng: np.random.Generator) -> None:
+    problem, level, erring = best.problem, best.level, (best.errors > 0)[best.owner]
     X, care, signed, n_jobs = problem.X, level.care.where(erring), level.signed[erring], problem.n_jobs
     right, weight = (signed > 0).astype(np.int64), np.abs(signed)
 
-    shifted = contest.splits.copy()
+    shifted = best.splits.copy()
     along = split_margins(X, care, shifted, n_jobs)[None]
     shifted[:, -1] -= best_thresholds(along, care, right, weight, by_entropy=False).threshold[0]
 
@@ -182,20 +209,20 @@ def _offer_thresholds(contest: _Contest, rng: np.random.Generator) -> None:
     for splits in (shifted, rescale_splits(X, care, signed, column, problem.penalty, n_jobs)):
         margins = -level.signed  # all wrong, so that nothing wins at the other nodes
         margins[erring] = split_margins(X, care, splits, n_jobs)
-        contest.offer(splits, margins, must_correct=True)
+        best.offer(splits, margins, must_correct=True)
 
-# %% ../../nbs/library/hard/tao.ipynb #ee5dad0c
+# %% ../../nbs/library/hard/tao.ipynb #96c91ecf
 def sweep(problem: Problem, tree: Tree, rule: Rule = "plain", rng: np.random.Generator | None = None) -> Tree:
     """Improve each node once. Given `rng`, to sample rows with, thresholds are among the candidates."""
     splits = splits_of(tree)
     for level in climb(problem, tree, splits):
-        contest = _Contest(problem, level, splits[level.nodes])
+        best = _Candidates(problem, level, splits[level.nodes])
         if problem.max_terms != 1 or rng is None:
-            _offer_surrogate(contest, rule)
+            _offer_surrogate(best, rule)
         if rng is not None:
-            _offer_thresholds(contest, rng)
-        _offer_zero(contest)
-        splits[level.nodes] = contest.splits
+            _offer_thresholds(best, rng)
+        _offer_zero(best)
+        splits[level.nodes] = best.splits
     return problem.relabel(with_splits(tree, splits))
 
 
@@ -210,10 +237,8 @@ def descend(
     tree = problem.relabel(tree)
     history = [objective(problem, tree)]
     for _ in problem.steps(max_iter, "TAO"):
-        swept = sweep(problem, tree, rule, rng)
-        if (value := objective(problem, swept)) <= history[-1]:  # only rounding can make this false
-            tree = swept
-        history.append(min(value, history[-1]))
+        tree = sweep(problem, tree, rule, rng)
+        history.append(objective(problem, tree))
         if history[-1] >= 0.999 * history[-2]:
             break
     return tree, history

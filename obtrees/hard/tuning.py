@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TAOClassifierCV']
 
-# %% ../../nbs/library/hard/tuning.ipynb #f06d3557
+# %% ../../nbs/library/hard/tuning.ipynb #49491adb
 import copy
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -19,8 +19,15 @@ from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
 from ..arrays import FloatArray, IndexArray
-from ..core.base import _checked_labels, _row_weights, check_choice, check_number
+from obtrees.core.checks import (
+    check_choice,
+    check_number,
+    checked_labels,
+    checked_weights,
+    with_class_weights,
+)
 from ..core.folds import deal_folds
+from ..core.storage import register
 from .estimators import HardTreeClassifier, TAOClassifier
 from ..tables.encoding import IgnoredColumnsWarning, _as_array, _as_frame, fit_encoding
 
@@ -114,7 +121,8 @@ def _deep_enough(table: dict[str, np.ndarray], deepest: int) -> bool:
     best = table["max_depth"][table["mean_test_score"].argmax()]
     return bool(depths[-1] >= 6 and (best < depths[-2:].min() or deepest < depths[-1]))
 
-# %% ../../nbs/library/hard/tuning.ipynb #34271439
+# %% ../../nbs/library/hard/tuning.ipynb #494e35e3
+@register
 class TAOClassifierCV(HardTreeClassifier):
     """A hard oblique tree whose penalty, and depth if none is given, are chosen by cross-validation.
 
@@ -187,9 +195,10 @@ class TAOClassifierCV(HardTreeClassifier):
         if frame is not None:  # "1", "2", "3+" must not pass for numbers in a fold without "3+"
             text = [name for name, column in zip(frame, columns, strict=True) if column.kind == "category"]
             X = frame.astype(dict.fromkeys(text, "category"))
-        labels = _checked_labels(y, len(X))
-        classes, numbers = np.unique(labels, return_inverse=True)
-        return _Rows(X, labels, _row_weights(sample_weight, self.class_weight, classes, numbers))
+        labels = checked_labels(y, len(X))
+        return _Rows(
+            X, labels, with_class_weights(checked_weights(sample_weight, len(X)), self.class_weight, labels)
+        )
 
     def _candidates(self, rows: _Rows, groups: Any) -> tuple[list[TAOClassifier], dict[str, np.ndarray]]:
         if isinstance(self.scoring, list | tuple | set | dict):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['training_bytes', 'SoftTreeClassifier']
 
-# %% ../../nbs/library/soft/estimators.ipynb #433cef87
+# %% ../../nbs/library/soft/estimators.ipynb #4e052074
 import os
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -19,6 +19,7 @@ from tqdm.auto import tqdm
 
 from ..arrays import BoolArray, FloatArray, IndexArray
 from ..core.base import Training, TreeClassifier, check_choice, check_number
+from ..core.storage import register
 from ..core.tree import Tree
 from .routing import class_reach, leaf_proba, soft_logits, soft_proba
 from .training import Epoch, Settings, Trained, random_soft_tree, train
@@ -63,7 +64,8 @@ def _held_out(y: IndexArray, fraction: float, rng: np.random.Generator) -> BoolA
     held[spare[((np.arange(count) + 0.5) * len(spare) / count).astype(int)]] = True
     return held
 
-# %% ../../nbs/library/soft/estimators.ipynb #4025a566
+# %% ../../nbs/library/soft/estimators.ipynb #177e2ecb
+@register
 class SoftTreeClassifier(TreeClassifier):
     """An oblique tree with sigmoid gates, trained by minibatch gradient descent.
 

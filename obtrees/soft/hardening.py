@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['METHODS', 'harden_tree', 'HardenedClassifier', 'PathClassifier', 'harden']
 
-# %% ../../nbs/library/soft/hardening.ipynb #8531763c
+# %% ../../nbs/library/soft/hardening.ipynb #e1f25e35
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -16,6 +16,7 @@ from sklearn.base import clone
 from ..arrays import FloatArray, IndexArray
 from ..core.base import TreeClassifier, check_choice
 from ..core.routing import class_counts
+from ..core.storage import register
 from ..core.tree import Tree, sum_upwards, with_class_counts
 from ..hard.estimators import HardTreeClassifier
 from .estimators import SoftTreeClassifier
@@ -65,7 +66,8 @@ class _FromSoftTree(TreeClassifier):
         soft.fit(X, y, sample_weight)
         return self._adopt(soft, harden(soft, self.method, X, y, sample_weight).tree_)
 
-# %% ../../nbs/library/soft/hardening.ipynb #61628895
+# %% ../../nbs/library/soft/hardening.ipynb #3759e7c1
+@register
 class HardenedClassifier(_FromSoftTree, HardTreeClassifier):
     """The hard tree that `method` ("greedy", "weight" or "leaf_probability") makes of a soft `estimator`."""
 
@@ -73,7 +75,12 @@ class HardenedClassifier(_FromSoftTree, HardTreeClassifier):
         self.estimator = estimator
         self.method = method
 
+    def leaves_hold_training_shares(self) -> bool:
+        """Say whether a leaf's `values` were estimated from the training rows that reach it."""
+        return self.method not in ("greedy", "leaf_probability")
 
+
+@register
 class PathClassifier(_FromSoftTree):
     """A soft `estimator` whose likeliest leaf answers alone. Its `tree_` is the soft tree."""
 
@@ -81,6 +88,10 @@ class PathClassifier(_FromSoftTree):
 
     def __init__(self, *, estimator: SoftTreeClassifier | None = None) -> None:
         self.estimator = estimator
+
+    def prediction_rule(self) -> Literal["likeliest_leaf"]:
+        """Say that a row's likeliest leaf answers alone."""
+        return "likeliest_leaf"
 
     def apply(self, X: Any) -> IndexArray:
         """Return the node number of each row's likeliest leaf; the first of equals."""
