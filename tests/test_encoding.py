@@ -3,6 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -146,3 +147,65 @@ def test_a_damaged_description_is_refused_or_still_gives_finite_numbers(position
         assert "damaged" in str(error) or "missing" in str(error)
     else:
         assert np.isfinite(encoded).all()
+
+
+@pytest.mark.parametrize("library", ["arrow", "record batch", "polars", "lazy polars"])
+def test_every_kind_of_frame_is_read_by_name(table, library):
+    arrow = pa.Table.from_pandas(table.assign(grade=table["grade"].astype(str).astype("category")))
+    other = arrow.select(arrow.column_names[::-1]).replace_schema_metadata()
+    if library == "record batch":
+        other = other.to_batches()[0]
+    elif library != "arrow":
+        other = pytest.importorskip("polars").from_arrow(other)
+        other = other.lazy() if library == "lazy polars" else other
+    encoding = fit_encoding(table)
+    np.testing.assert_array_equal(encoding.transform(other), encoding.transform(table))
+    assert fit_encoding(other).columns == encoding.columns[::-1]
+
+
+ZONES = pd.DataFrame({"size": [1.5, 2, 3, 4], "zone": [7, 30, 7, np.nan]})
+
+
+@pytest.mark.parametrize(
+    ("X", "declared"),
+    [
+        (ZONES, ["zone"]),
+        (ZONES, [False, True]),
+        (ZONES.set_axis([1, 0], axis=1), [0]),
+        (ZONES.to_numpy(), np.array([1])),
+        (ZONES.to_numpy().tolist(), [-1]),
+        (sparse.csr_array(ZONES.to_numpy()), [1]),
+        ([[1.5, "b"], [2, "a"], [3, "b"], [4, None]], [1]),
+    ],
+)
+def test_declared_columns_are_categories(X, declared):
+    encoding = Encoding.from_dict(fit_encoding(X, categorical_features=declared).to_dict())
+    assert encoding.transform(X).tolist() == [[1.5, 0, 1, 0], [2, 1, 0, 0], [3, 0, 1, 0], [4, 0, 0, 1]]
+
+
+@pytest.mark.parametrize("declared", [["town"], [2], [True], [0.5], "auto"])
+def test_a_bad_declaration_is_refused(declared):
+    assert fit_encoding(ZONES, categorical_features="from_dtype") == fit_encoding(ZONES)
+    with pytest.raises(ValueError, match="categorical_features"):
+        fit_encoding(ZONES, categorical_features=declared)
+
+
+def test_levels_that_cover_few_rows_are_reported():
+    with pytest.warns(IgnoredColumnsWarning, match="5,000 levels.* 200 .* only 4%"):
+        fit_encoding(pd.DataFrame({"shop": [f"s{i % 5000}" for i in range(50_000)]}))
+
+
+def test_the_size_check_counts_the_copies_of_a_fit():
+    X = sparse.eye_array(20_000, 50_000, dtype=np.float32, format="csr")  # 3.7 GiB when dense
+    with pytest.raises(ValueError, match=r"Fitting .* 14\.9 GiB"):
+        fit_encoding(X)
+
+
+@pytest.mark.parametrize("name", ["year", "NO", "key_count", "serial_interval", "day"])
+def test_integers_are_kept_unless_named_as_an_id(name):
+    assert fit_encoding(pd.DataFrame({name: range(200), "x": 0.5})).feature_names == (name, "x")
+
+
+def test_a_code_that_became_a_number_keeps_its_level():
+    encoding = fit_encoding(pd.DataFrame({"zip": ["02134", "10001"]}))
+    assert encoding.transform(pd.DataFrame({"zip": [2134, 10001, 5]})).tolist() == [[1, 0], [0, 1], [0, 0]]
