@@ -12,14 +12,21 @@ QUARTO_ENV = .tools/quarto
 WITH_QUARTO = micromamba run -p $(abspath $(QUARTO_ENV))
 endif
 
-.PHONY: demo test lint export run docs readme bench
+.PHONY: demo lab test test-site lint export run docs readme bench
 
 demo: $(VENV)/.core
 	$(VENV)/bin/obtrees compare letter --quick --out demo
 
+lab: $(VENV)/.lab
+	$(VENV)/bin/jupyter lab --notebook-dir nbs nbs/learn/index.ipynb $(LAB_OPTIONS)
+
 test: $(VENV)/.dev
 	$(ONE_THREAD) $(VENV)/bin/pytest -n auto --maxprocesses 4 --dist worksteal
 	$(ONE_THREAD) $(VENV)/bin/nbdev_test
+
+# The built site in a browser. It needs Chromium.
+test-site: docs
+	$(VENV)/bin/pytest tests/browse_site.py
 
 lint: $(VENV)/.dev
 	$(VENV)/bin/ruff check .
@@ -27,12 +34,13 @@ lint: $(VENV)/.dev
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-# Modules are written afresh, so that a deleted notebook leaves none behind.
+# Modules and the reference are written afresh, so that a deleted notebook leaves none behind.
 export: $(VENV)/.dev
 	$(VENV)/bin/ruff format --quiet nbs
 	$(VENV)/bin/nbdev_clean
 	find obtrees -name '*.py' ! -name __init__.py -delete
 	$(VENV)/bin/nbdev_export
+	$(VENV)/bin/python nbs/reference/_generate.py
 
 # Store fresh outputs: make run NB=nbs/library/hard/tao.ipynb
 run: export
@@ -41,22 +49,25 @@ run: export
 	$(VENV)/bin/nbdev_clean
 
 docs: $(VENV)/.dev $(QUARTO_ENV)
+	rm -rf _proc
 	$(WITH_QUARTO) $(VENV)/bin/nbdev_docs
+	$(VENV)/bin/python nbs/reference/_generate.py _docs
 
 readme: $(VENV)/.dev $(QUARTO_ENV)
 	$(WITH_QUARTO) $(VENV)/bin/nbdev_readme
 
 bench: $(VENV)/.bench
 	set -e; for name in $(BENCHMARKS); do $(VENV)/bin/python benchmarks/$$name.py; done
-	$(MAKE) run NB="nbs/guide/benchmarks.ipynb nbs/study/7_verdict.ipynb nbs/index.ipynb" readme
+	$(MAKE) run NB="nbs/guide/benchmarks.ipynb nbs/study/7_verdict.ipynb nbs/study/beside_the_paper.ipynb nbs/index.ipynb" readme
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.core: EXTRAS =
+$(VENV)/.lab: EXTRAS = [lab]
 $(VENV)/.dev: EXTRAS = [dev,onnx,dask]
 $(VENV)/.bench: EXTRAS = [dev,onnx,dask,bench]
-$(VENV)/.core $(VENV)/.dev $(VENV)/.bench: settings.ini constraints.txt | $(VENV)/bin/python
+$(VENV)/.core $(VENV)/.lab $(VENV)/.dev $(VENV)/.bench: settings.ini constraints.txt | $(VENV)/bin/python
 	@echo "Installing obtrees$(EXTRAS) into $(VENV); the first time takes a few minutes."
 	$(INSTALL) ".$(EXTRAS)"
 	@touch $@

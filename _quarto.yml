@@ -4,13 +4,18 @@ format:
   html:
     theme: [cosmo, styles.scss]
     toc: true
+    notebook-view: false
+    notebook-links: false
+    include-after-body: site.html
     html-math-method: mathml  # needs no script from the network
     grid:
       body-width: 960px
-      margin-width: 180px
+      sidebar-width: 210px
+      margin-width: 150px
+      gutter-width: 1.2rem
 
 wrap: preserve
-filters: [readme.lua, imports.lua]
+filters: [readme.lua, imports.lua, site.lua]
 
 website:
   page-navigation: true
@@ -19,11 +24,13 @@ website:
     search: true
   sidebar:
     style: floating
-    collapse-level: 2
+    collapse-level: 1
     contents:
       - index.ipynb
+      - auto: learn
       - section: Guides
         contents: guide/*
       - section: The study
         contents: study/*
+      - auto: reference
       - auto: library

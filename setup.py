@@ -20,11 +20,11 @@ setup(
     license="MIT",
     python_requires=f">={settings['min_python']}",
     packages=find_packages(include=["obtrees", "obtrees.*"]),
-    package_data={"obtrees": ["data/*"]},
+    package_data={"obtrees": ["data/*", "py.typed"]},
     include_package_data=False,
     install_requires=settings["requirements"].split(),
     extras_require={
-        extra: settings[f"{extra}_requirements"].split() for extra in ("onnx", "dask", "dev", "bench")
+        extra: settings[f"{extra}_requirements"].split() for extra in ("onnx", "dask", "lab", "dev", "bench")
     },
     entry_points={"console_scripts": settings["console_scripts"].split()},
 )

@@ -62,6 +62,7 @@ def test_an_installed_package_runs_the_study(way, source, tmp_path):
     site = tmp_path / "site"
     environment = install(wheel_of(source) if way == "wheel" else f"git+{source.as_uri()}", site)
     shutil.rmtree(source)
+    assert (site / "obtrees" / "py.typed").exists()
     command = site / "bin" / "obtrees", "compare", "iris" if way == "wheel" else "penguins"
     printed = run(*command, "--quick", "--quiet", "--out", "study", cwd=tmp_path, env=environment)
     assert "TAO" in printed and "Failed" not in printed

@@ -1,0 +1,111 @@
+"""The built site in a browser. `make test-site` runs this after `make docs`; `make test` does not."""
+
+import inspect
+import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import obtrees
+
+SITE = Path(__file__).resolve().parents[1] / "_docs"
+PAGES = sorted(page.relative_to(SITE).as_posix() for page in SITE.rglob("*.html"))
+PHONE, LAPTOP = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
+
+
+class QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture(scope="module")
+def address():
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=SITE)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def tab(address):
+    """A browser tab that reaches only the site. Its `faults` are outside requests and script errors."""
+    with sync_playwright() as playwright:
+        # Without a Chromium on PATH, Playwright looks for the one that `playwright install` fetches.
+        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        tab.faults = []
+
+        def refuse(route):
+            tab.faults.append(f"outside request: {route.request.url}")
+            route.abort()
+
+        tab.route(lambda url: not url.startswith(address), refuse)
+        tab.on("pageerror", lambda error: tab.faults.append(f"script error: {error}"))
+        yield tab
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_page_fits_and_needs_nothing_outside(page, tab, address):
+    tab.faults.clear()
+    tab.set_viewport_size(PHONE)
+    tab.goto(address + page)
+    tab.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    assert tab.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+    tab.set_viewport_size(LAPTOP)
+    clipped = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText)"
+    assert not tab.eval_on_selector_all("div.sourceCode, pre.sourceCode", clipped)
+
+    targets = tab.eval_on_selector_all("main a[href], main img", "all => all.map(one => one.href || one.src)")
+    files = {unquote(urlsplit(target).path[1:]) for target in targets if target.startswith(address)}
+    assert not [file for file in files if not (SITE / file).exists()]
+    assert not tab.faults
+
+
+def test_a_figure_can_be_enlarged_on_a_phone(tab, address):
+    tab.set_viewport_size(PHONE)
+    tab.goto(address + "learn/tao.html")
+    figure = tab.locator("main img").first
+    before = figure.bounding_box()["width"]
+    figure.click()
+    assert figure.bounding_box()["width"] > 1.5 * before
+    assert tab.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_a_chapter_folds_its_solutions_and_offers_its_notebook(tab, address):
+    tab.goto(address + "learn/tao.html")
+    expect(tab.locator("details.solution:not([open])")).to_have_count(3)
+    with tab.expect_download() as download:
+        tab.get_by_text("download this notebook").click()
+    assert download.value.path().read_bytes() == (SITE.parent / "nbs/learn/3_tao.ipynb").read_bytes()
+
+
+def searches():
+    """Return the pages that would answer a search for each public name and argument."""
+    owners = {}
+    for name in obtrees.__all__:
+        for word in (name, *inspect.signature(getattr(obtrees, name)).parameters):
+            owners.setdefault(word, []).append(f"reference/{name}.html")
+    return owners | {
+        "max_depth": ["reference/TAOClassifier.html"],
+        "--target": ["reference/obtrees_fit.html"],
+    }
+
+
+def test_search_finds_every_name_and_argument_among_its_first_three_hits(tab, address):
+    tab.set_viewport_size(LAPTOP)
+    tab.goto(address + "index.html")
+    tab.locator("#quarto-search button").first.click()
+    missed = {}
+    for word, pages in searches().items():
+        tab.locator("input.aa-Input").fill(word)
+        hits = tab.locator(f".aa-Item a[href*='?q={word}#'], .aa-Item a[href$='?q={word}']")
+        hits.first.wait_for()
+        found = hits.evaluate_all("links => links.slice(0, 3).map(link => link.pathname.slice(1))")
+        if not set(found) & set(pages):
+            missed[word] = found
+    assert not missed
