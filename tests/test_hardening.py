@@ -1,5 +1,6 @@
-"""The four hardened models against their definitions, and as estimators."""
+"""The hardened models against their definitions, and as estimators."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -12,18 +13,19 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from test_soft import EXPECTED_FAILURES
 
-from obtrees import SoftTreeClassifier, TAOClassifier, harden, prune
+from obtrees import SoftTreeClassifier, TAOClassifier, harden, load, load_dataset, prune
 from obtrees.soft.hardening import METHODS, HardenedClassifier, PathClassifier
+from obtrees.soft.pruning import drop_starved
 from obtrees.study.costs import cost
 
 X, y = load_wine(return_X_y=True)
 WEIGHT = np.random.default_rng(0).uniform(0.5, 2, len(y))
-SMALL = SoftTreeClassifier(max_depth=3, max_iter=40, random_state=0)
+SMALL = SoftTreeClassifier(max_depth=3, max_iter=40, weight_decay=0.0, random_state=0)
 
 
 @pytest.fixture(scope="module")
 def soft():
-    return SoftTreeClassifier(max_depth=5, random_state=0).fit(X, y)
+    return SoftTreeClassifier(max_depth=5, weight_decay=0.0, random_state=0).fit(X, y)
 
 
 def greedy_leaf(tree, row):
@@ -41,7 +43,7 @@ def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", METHODS[:4])
 def test_each_method_follows_its_definition(soft, method):
     tree, p = soft.tree_, soft.leaf_proba(X)
     routed = np.array([greedy_leaf(tree, row) for row in X])
@@ -55,6 +57,44 @@ def test_each_method_follows_its_definition(soft, method):
     assert np.array_equal(model.apply(X), leaves) and model.tree_.soft == (method == "path")
     np.testing.assert_allclose(model.predict_proba(X), expected)
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(X), expected.argmax(axis=1))
+
+
+def test_tao_weight_is_tao_from_the_soft_trees_weights(soft):
+    model = harden(soft, "tao_weight", X, y, WEIGHT, alpha=0.3)
+    tao = TAOClassifier(init=harden(soft, "weight", X, y, WEIGHT), alpha=0.3, max_depth=5, random_state=0)
+    assert np.array_equal(model.tree_.weights, tao.fit(X, y, WEIGHT).tree_.weights)
+
+
+@pytest.mark.parametrize("method", ["tao_weight", "tao_leaf_probability"])
+def test_tao_lowers_its_objective_and_obeys_the_penalty(soft, method):
+    dense, sparse = (harden(soft, method, X, y, alpha=alpha) for alpha in (0.001, 1.0))
+    errors, tree = np.count_nonzero(sparse.predict(X) != y), sparse.scaling_.to_scaled(sparse.tree_)
+    assert errors + np.abs(tree.weights).sum() < sparse.objective_history_[0]
+    assert sparse.alpha_ == 1 and sparse.tree_.n_nonzero < dense.tree_.n_nonzero
+    assert sparse.score(X, y) > 0.9 and not sparse.tree_.soft
+
+
+@pytest.mark.parametrize("method", ["tao_weight", "tao_leaf_probability"])
+def test_tao_takes_a_pruned_soft_tree(soft, method):
+    pruned = copy.deepcopy(soft)
+    pruned.tree_ = drop_starved(soft.tree_, 0.03)
+    assert len(set(pruned.tree_.depths[pruned.tree_.leaves])) > 1
+    assert harden(pruned, method, X, y).score(X, y) > 0.9
+
+
+def test_training_for_hardening_keeps_the_accuracy():
+    rows, fresh, labels, fresh_labels = load_dataset("digits")
+    models = [clone(SMALL).set_params(max_depth=5, hardness=h).fit(rows, labels) for h in (0, 0.9)]
+    plain, prepared = (harden(model).score(fresh, fresh_labels) for model in models)
+    assert plain < 0.9 and prepared > 0.93
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_hardened_model_saves_and_loads(soft, method, tmp_path):
+    model = harden(soft, method, X, y, alpha=0.1)
+    model.save(tmp_path / "model.json")
+    loaded = load(tmp_path / "model.json")
+    assert np.array_equal(loaded.predict_proba(X), model.predict_proba(X)) and repr(loaded) == repr(model)
 
 
 def test_a_leaf_without_rows_keeps_the_softmax_of_its_logits(soft):
@@ -99,8 +139,11 @@ def test_a_hardened_tree_prunes_and_starts_tao(soft, method):
 def test_misuse_is_named(soft):
     with pytest.raises(ValueError, match="method must be one of 'greedy', 'path'"):
         harden(soft, "hard", X, y)
-    with pytest.raises(ValueError, match="pass X and y"):
-        harden(soft, "weight")
+    for method in METHODS[2:]:
+        with pytest.raises(ValueError, match="pass X and y"):
+            harden(soft, method)
+    with pytest.raises(ValueError, match="alpha must be"):
+        harden(soft, "tao_weight", X, y, alpha=-1)
     with pytest.raises(ValueError, match="not fitted on"):
         harden(soft, "weight", X, y + 5)
     with pytest.raises(TypeError, match="not a HardenedClassifier"):

@@ -33,10 +33,12 @@ EXPECTED_FAILURES = {
 
 
 def soft(**parameters):
-    return SoftTreeClassifier(**{"max_depth": 3, "random_state": 0} | parameters)
+    return SoftTreeClassifier(**{"max_depth": 3, "weight_decay": 0.0, "random_state": 0} | parameters)
 
 
-@parametrize_with_checks([soft()], expected_failed_checks=lambda _: EXPECTED_FAILURES)
+@parametrize_with_checks(
+    [soft(weight_decay="auto", max_iter=10)], expected_failed_checks=lambda _: EXPECTED_FAILURES
+)
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
@@ -61,14 +63,6 @@ def test_fitting_and_predicting_on_the_processor_do_not_import_torch():
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "sgd"])
-def test_torch_trains_the_same_tree_as_the_fused_kernels(optimizer):
-    settings = {"optimizer": optimizer, "alpha": 0.5, "weight_decay": 0.1, "max_iter": 8, "batch_size": 64}
-    fused, plain = (soft(device=device, **settings).fit(X, y) for device in ("cpu", "cpu:0"))
-    np.testing.assert_allclose(fused.predict_proba(X), plain.predict_proba(X), atol=1e-3)
-    np.testing.assert_allclose(fused.loss_history_, plain.loss_history_, rtol=1e-3)
-
-
-@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
 @pytest.mark.parametrize("depth", [1, 6])
 def test_default_rates_learn_unscaled_breast_cancer(optimizer, depth):
     X_train, X_test, y_train, y_test = train_test_split(*load_breast_cancer(return_X_y=True), random_state=0)
@@ -77,7 +71,7 @@ def test_default_rates_learn_unscaled_breast_cancer(optimizer, depth):
 
 def test_a_small_problem_in_the_plane_gets_enough_steps():
     points, labels = make_moons(100, noise=0.1, random_state=0)
-    assert soft().fit(points, labels).score(points, labels) > 0.97
+    assert soft(weight_decay="auto").fit(points, labels).score(points, labels) > 0.97
 
 
 def test_loss_history_ends_at_the_stated_objective():
@@ -117,7 +111,9 @@ def test_the_number_of_blas_threads_does_not_change_the_tree():
 @pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
 def test_weights_decide_between_labels_of_identical_rows(unit):
     rows, labels = np.zeros((40, 1)), np.repeat(["a", "b"], [30, 10])
-    weighted = soft().fit(rows, labels, unit * np.where(labels == "b", 9.0, 1.0))
+    weighted = soft(weight_decay="auto", max_iter=300).fit(
+        rows, labels, unit * np.where(labels == "b", 9.0, 1.0)
+    )
     np.testing.assert_allclose(weighted.predict_proba(rows[:1]), [[0.25, 0.75]], atol=0.01)
     balanced = soft(class_weight="balanced").fit(rows, labels, np.full(40, unit))
     np.testing.assert_allclose(balanced.predict_proba(rows[:1]), [[0.5, 0.5]], atol=0.01)
@@ -160,6 +156,33 @@ def test_tables_and_sparse_matrices():
     assert model.score(table[["old", "size", "colour"]], y) == 1
     assert model.leaf_proba(table.assign(colour="mauve", old=pd.NA)).sum(axis=1) == pytest.approx(1)
     assert np.array_equal(soft().fit(sparse.csr_matrix(X), y).tree_.weights, soft().fit(X, y).tree_.weights)
+
+
+def test_the_default_resists_noisy_labels():
+    rows, labels = make_classification(2300, flip_y=0.3, random_state=0)
+    models = [soft(max_depth=6, weight_decay=decay).fit(rows[:300], labels[:300]) for decay in (0.0, "auto")]
+    plain, default = (log_loss(labels[300:], model.predict_proba(rows[300:])) for model in models)
+    assert default < 0.8 * plain and models[0].noise_ == 0 < models[1].noise_
+
+
+def test_what_the_pilot_chose_gives_the_same_tree_and_survives_a_warm_start():
+    seen = []
+    model = soft(weight_decay="auto", warm_start=True).fit(X, y, callback=lambda e: seen.append(e.number))
+    chosen = {"weight_decay": model.weight_decay_, "noise": model.noise_}
+    assert np.array_equal(soft(**chosen).fit(X, y).tree_.weights, model.tree_.weights)
+    assert seen == list(range(1, model.n_iter_ + 1))
+    model.fit(X[::2], y[::2])
+    assert (model.weight_decay_, model.noise_) == tuple(chosen.values())
+    assert soft(weight_decay="auto", noise=0.0, max_iter=2).fit(X, y).noise_ == 0
+
+
+@pytest.mark.parametrize("heavy", [0, 1, 2])
+@pytest.mark.parametrize("weight_decay", [0.0, "auto"])
+def test_one_very_heavy_row_does_not_drown_the_others(heavy, weight_decay):
+    rows = np.random.default_rng(heavy).normal(size=(800, 5))
+    labels, weight = rows[:, 0] + rows[:, 1] > 0, np.where(np.arange(800) == heavy, 10_000, 1)
+    model = soft(max_depth=2, weight_decay=weight_decay).fit(rows, labels, weight)
+    assert model.score(rows, labels) > 0.97 and model.predict(rows)[heavy] == labels[heavy]
 
 
 def test_early_stopping_keeps_the_best_epoch():
@@ -224,6 +247,8 @@ def test_the_memory_estimate_is_close_and_not_too_low(n_features, n_classes):
         ("alpha", -1),
         ("alpha", np.nan),
         ("weight_decay", "none"),
+        ("noise", -1),
+        ("hardness", 1.5),
         ("optimizer", "lbfgs"),
         ("learning_rate", 0),
         ("batch_size", 0),

@@ -36,11 +36,11 @@ def drop_constant_gates(tree: Tree) -> Tree:
     likelier = np.where(tree.bias >= 0, tree.right, tree.left)
     return cut(tree, stand_in=np.where(constant_gates(tree), likelier, np.arange(tree.n_nodes)))
 
-# %% ../../nbs/library/soft/pruning.ipynb #a7e28a7a
+# %% ../../nbs/library/soft/pruning.ipynb #31cb2a4e
 def starved_nodes(tree: Tree, threshold: float = 1e-4) -> BoolArray:
     """Mark the nodes that get less than the share `threshold` of the root's `support`."""
     if not tree.support[0] > 0:
-        raise ValueError("This tree has no `support`; set it to `class_reach(...).sum(axis=1)` first.")
+        raise ValueError("This tree has no `support`; set it to `total_reach(...)` first.")
     return tree.support < threshold * tree.support[0]
 
 

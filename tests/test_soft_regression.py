@@ -1,0 +1,82 @@
+"""SoftTreeRegressor as a scikit-learn estimator, and on awkward targets."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_friedman1
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from test_soft import EXPECTED_FAILURES
+
+from obtrees import harden, load
+from obtrees.soft.estimators import SoftTreeRegressor
+
+X, y = make_friedman1(600, n_features=6, noise=0.5, random_state=0)
+
+
+def soft(**parameters):
+    return SoftTreeRegressor(**{"max_depth": 3, "weight_decay": 0.0, "random_state": 0} | parameters)
+
+
+@parametrize_with_checks(
+    [soft(weight_decay="auto", max_iter=12)], expected_failed_checks=lambda _: EXPECTED_FAILURES
+)
+def test_scikit_learn_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+@pytest.mark.parametrize("depth", [3, 8])
+def test_default_rates_learn_a_curved_surface(optimizer, depth):
+    model = soft(max_depth=depth, optimizer=optimizer).fit(X[:400], y[:400])
+    assert model.score(X[400:], y[400:]) > 0.7
+
+
+@pytest.mark.parametrize(("unit", "shift"), [(1e-150, 0), (1e150, 0), (1, 1e9)])
+def test_the_targets_units_do_not_matter(unit, shift):
+    options = {"alpha": 0.1, "weight_decay": "auto", "max_iter": 10}
+    changed = soft(**options).fit(X, unit * y + shift).predict(X)
+    np.testing.assert_allclose((changed - shift) / unit, soft(**options).fit(X, y).predict(X), atol=1e-3)
+
+
+def test_each_of_several_outputs_is_learnt_whatever_its_size():
+    targets = np.column_stack([1e6 * y, 1e-6 * X[:, 5], np.full(len(y), 7.0)])
+    predicted = soft(max_depth=5).fit(X, targets).predict(X)
+    assert ((predicted - targets)[:, :2].std(axis=0) < 0.4 * targets[:, :2].std(axis=0)).all()
+    np.testing.assert_allclose(predicted[:, 2], 7, rtol=1e-12)
+
+
+def test_weights_set_the_mean_of_identical_rows():
+    model = soft().fit(np.zeros((40, 1)), np.repeat([0.0, 8.0], [30, 10]), np.repeat([1, 9], [30, 10]))
+    assert model.predict([[0.0]])[0] == pytest.approx(6, abs=0.05)
+
+
+def test_loss_history_ends_at_the_stated_objective():
+    model = soft(weight_decay=1.0).fit(X, y)
+    penalty = np.square(model.tree_.weights * model.scaling_.scale).sum() / 2
+    loss = np.square((model.predict(X) - y) / y.std()).sum() / 2
+    assert model.loss_history_[-1] == pytest.approx(loss + penalty, rel=1e-2)
+
+
+def test_a_far_row_stays_within_the_leaves():
+    model = soft().fit(X, y)
+    leaves, far = model.tree_.values[model.tree_.leaves], model.predict(1e9 * (X - 0.5))
+    assert leaves.min() - 1e-9 <= far.min() < far.max() <= leaves.max() + 1e-9
+
+
+def test_early_stopping_and_warm_start():
+    model = soft(early_stopping=True, warm_start=True).fit(X, y)
+    first = model.validation_loss_history_[0]
+    assert model.set_params(max_iter=1).fit(X, y).validation_loss_history_[0] < first / 2
+    with pytest.raises(ValueError, match="1 outputs, but y has 2"):
+        model.fit(X, X[:, :2])
+
+
+def test_a_table_with_text_and_blanks_saves_and_loads(tmp_path):
+    table = pd.DataFrame({"kind": np.where(X[:, 0] > 0.5, "a", "b"), "size": X[:, 1]})
+    table.loc[::9, "size"] = np.nan
+    model = soft().fit(table, 10.0 * (table["kind"] == "a") + X[:, 1])
+    model.save(tmp_path / "model.json")
+    assert np.array_equal(load(tmp_path / "model.json").predict(table), model.predict(table))
+    assert np.ptp(model.predict(table)) > 9
+    with pytest.raises(TypeError, match="not a SoftTreeRegressor"):
+        harden(model)
