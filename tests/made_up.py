@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 
 from obtrees import TAOClassifier
-from obtrees.core.routing import class_counts
+from obtrees.core.base import Classifier, ForestModel, Regressor, TreeRegressor
+from obtrees.core.routing import class_counts, tree_outputs
 from obtrees.core.scaling import fit_scaling
-from obtrees.core.tree import Tree, with_class_counts
+from obtrees.core.tree import LinearLeaves, Tree, with_class_counts
 from obtrees.tables.encoding import fit_encoding
 
 AWKWARD = ['it\'s "$5" to $\\6', "<b>año</b> & más", "длина", "重さ; --", "label", "v3"]
@@ -44,7 +46,9 @@ def model_of(tree, X, classes, kind=TAOClassifier):
     model = kind()
     model.encoding_ = fit_encoding(X)
     model.scaling_ = fit_scaling(model.encoding_.transform(X))
-    model.classes_, model.tree_ = np.asarray(classes), tree
+    model.tree_ = tree
+    if not is_regressor(model):
+        model.classes_ = np.asarray(classes)
     return model
 
 
@@ -66,9 +70,51 @@ def random_model(X, n_splits, classes=("a", "b", "c"), seed=0, density=0.5, chai
     values = rng.dirichlet(np.full(len(classes), 0.3), n_nodes)
     tree = Tree(left, np.where(left < 0, -1, left + 1), weights, bias, values, np.zeros(n_nodes))
     support = with_class_counts(tree, class_counts(tree, rows, np.zeros(len(rows), dtype=int))).support
-    soft = kind is not TAOClassifier
-    model.tree_ = replace(tree, support=support, soft=soft, values=5 * values if soft else values)
+    soft, regression = kind not in (TAOClassifier, TAORegressor), is_regressor(model)
+    values = 100 * rng.normal(size=values.shape) if regression else 5 * values if soft else values
+    model.tree_ = replace(tree, support=support, soft=soft, values=values, regression=regression)
     return model
+
+
+def with_linear_leaves(model, seed=0):
+    """Give a hard tree's leaves sparse random models, which a regressor sometimes clips."""
+    rng, tree, scaling = np.random.default_rng(seed), model.tree_, model.scaling_
+    shape = (*tree.values.shape, tree.n_features)
+    weights = (
+        rng.normal(size=shape) * (rng.random(shape) < 0.5) / scaling.scale * (20 if tree.regression else 1)
+    )
+    ends = (tree.values - 30, tree.values + 30) if tree.regression else ()
+    model.tree_ = replace(tree, linear=LinearLeaves(weights, tree.values - weights @ scaling.center, *ends))
+    return model
+
+
+def forest_of(members):
+    first = members[0]
+    forest = TAOForestRegressor() if is_regressor(first) else TAOForestClassifier()
+    forest._read_like(first)
+    forest.estimators_, forest.power_ = members, 1.7
+    return forest
+
+
+class TAORegressor(TreeRegressor):
+    def prediction_rule(self):
+        return "hard"
+
+    def _outputs(self, X):
+        return tree_outputs(self.tree_, self._encode(X))
+
+
+class TAOForestRegressor(Regressor, ForestModel):
+    def _outputs(self, X):
+        return np.mean([tree_outputs(m.tree_, self._encode(X)) for m in self.estimators_], axis=0)
+
+
+class TAOForestClassifier(Classifier, ForestModel):
+    def predict_proba(self, X):
+        votes = (
+            np.mean([tree_outputs(m.tree_, self._encode(X)) for m in self.estimators_], axis=0) ** self.power_
+        )
+        return votes / votes.sum(axis=1, keepdims=True)
 
 
 def stump(weights, bias):

@@ -4,13 +4,16 @@ from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up import AWKWARD, messy_table, model_of, random_model, stump
+from made_up import AWKWARD, TAORegressor, messy_table, model_of, random_model, stump, with_linear_leaves
 from scipy import sparse
 
 from obtrees import SoftTreeClassifier, counterfactual
+from obtrees.core.tree import complete_tree
 
 seeds = st.integers(0, 10**6)
 NUMBERS = np.random.default_rng(0).normal(size=(200, 3))
@@ -142,6 +145,105 @@ def test_dates_stay_dates():
     assert counterfactual(model, X.iloc[0], 1, bounds={"day": (None, "1970-01-10")}) is None
 
 
+GRID = pd.DataFrame(product(range(7), range(-3, 4), "xyz"), columns=list("abc"))
+
+
+@pytest.mark.parametrize("linear", [False, True])
+@pytest.mark.parametrize("outputs", [None, "y", "yz"])
+def test_optimal_with_costs_and_directions_for_every_kind_of_leaf(linear, outputs):
+    answered = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        model = (
+            random_model(GRID, 4, outputs, seed, kind=TAORegressor)
+            if outputs
+            else random_model(GRID, 4, seed=seed)
+        )
+        model, row = (
+            with_linear_leaves(model, seed) if linear else model,
+            GRID.iloc[[rng.integers(len(GRID))]],
+        )
+        predicted = model.predict(GRID)
+        if outputs:
+            last = predicted.reshape(len(GRID), -1)[:, -1]
+            low, high = rng.choice(last) + np.array([-7.0, 9.0])
+            good, target = (
+                (low <= last) & (last <= high),
+                {1: (low, high)} if outputs == "yz" else (low, high),
+            )
+        else:
+            good = predicted == (target := rng.choice(predicted))
+        allowed, prices = GRID[good & (GRID.a >= row.a.item())], 10 ** rng.uniform(-1, 1, 3)
+        options = {"costs": dict(zip("abc", prices, strict=True)), "direction": {"a": "rise"}}
+        found = counterfactual(model, row, target, bounds="training", **options)
+        assert (found is None) == allowed.empty
+        if found:
+            steps = np.abs(model.encoding_.transform(allowed) - model.encoding_.transform(row))
+            assert found.distance == pytest.approx(
+                (steps @ (prices[[0, 1, 2, 2, 2]] / model.scaling_.scale)).min()
+            )
+            answered += len(allowed.merge(found.row))
+    assert answered >= 4
+
+
+def test_a_range_is_reached_inside_a_linear_leaf():
+    model = with_linear_leaves(random_model(NUMBERS, 0, "y", kind=TAORegressor), seed=2)
+    middle = model.tree_.values[0, 0]
+    found = counterfactual(model, model.scaling_.center, (middle + 10, None))
+    assert model.predict([found.row])[0] == pytest.approx(middle + 10, abs=0.02)
+    assert counterfactual(model, NUMBERS[0], (middle + 31, None)) is None  # beyond the leaf's limit
+
+
+def test_different_answers_change_different_columns():
+    model = model_of(stump([3, 2, 1], -5), NUMBERS, [0, 1])
+    answers = counterfactual(model, [0, 0, 0], 1, n_answers=5)
+    assert [found.changes.index.tolist() for found in answers] == [["x0"], ["x1"], ["x2"]]
+    assert counterfactual(model, [0, 0, 0], 1, frozen=[0, 1, 2], n_answers=2) == []
+    assert len(counterfactual(model, [9, 0, 0], 1, n_answers=2)) == 1
+    for found in counterfactual(model, [0, 0, -9], 1, bounds={2: (0, None)}, n_answers=3):
+        assert found.row[2] >= 0
+
+
+def test_one_column_can_give_an_answer_on_each_side():
+    tree = complete_tree([[1], [1], [1]], np.array([0, 1, -2]), np.eye(2)[[1, 0, 0, 1]])
+    answers = counterfactual(model_of(tree, NUMBERS[:, :1], [0, 1]), [0], 1, n_answers=3)
+    assert [found.row[0] for found in answers] == pytest.approx([-1, 2], abs=1e-3)
+
+
+def test_what_is_printed_works():
+    X = pd.DataFrame({"latitude": 48.85394 + 1e-5 * NUMBERS[:, 0]})
+    model = model_of(stump([1], -48.8539468), X, [0, 1])
+    for start, target in [(48.85393, 1), (48.85396, 0)]:
+        printed = repr(counterfactual(model, {"latitude": start}, target)).rpartition("-> ")[2]
+        assert model.predict(pd.DataFrame({"latitude": [float(printed)]}))[0] == target and len(printed) < 15
+
+
+def test_counts_stay_whole_and_positive_unless_asked_otherwise():
+    X = pd.DataFrame({"vessels": [0.0, 1, 2, 3], "smokes": [0, 1, 0, 1]})
+    model, row = model_of(stump([1, 0.1], -0.586), X, [0, 1]), {"vessels": 3, "smokes": 0}
+    assert counterfactual(model, row, 0).row == {"vessels": 0, "smokes": 0}
+    assert counterfactual(model, row, 0, whole=False).row["vessels"] == pytest.approx(0.586, abs=1e-3)
+    assert counterfactual(model, row, 0, frozen="vessels") is None
+    assert (
+        counterfactual(model, row, 0, frozen="vessels", bounds={"smokes": (None, None)}).row["smokes"] == -25
+    )
+
+
+def test_an_integer_that_names_a_column_means_that_column():
+    X = pd.DataFrame(NUMBERS, columns=[2, 0, 1])
+    found = counterfactual(model_of(stump([3, 2, 1], -50), X, [0, 1]), X.iloc[0], 1, frozen=[2])
+    assert found.changes.index.tolist() == ["0"] and found.row[2] == X.loc[0, 2]
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
+def test_other_frames_come_back_as_they_came(convert):
+    model, row = random_model(GRID, 6), GRID[list("cba")][:1]
+    for target in set(model.predict(GRID)):
+        found = counterfactual(model, convert(row), target)
+        assert type(found.row) is type(convert(row)) and model.predict(found.row)[0] == target
+        assert found.distance == counterfactual(model, row, target).distance
+
+
 def test_a_class_with_no_leaf():
     model = random_model(NUMBERS, 0)
     results = {target: counterfactual(model, NUMBERS[0], target) for target in model.classes_}
@@ -160,6 +262,17 @@ def test_a_class_with_no_leaf():
         ({"bounds": {"complete": 1}}, "pair"),
         ({"bounds": "data"}, "bounds"),
         ({"margin": 0}, "margin"),
+        ({"costs": {"complete": 0}}, "cost of 'complete'"),
+        ({"costs": [1, 2]}, "`costs` must be a dict"),
+        ({"direction": {"complete": "up"}}, "'rise', 'fall'"),
+        ({"direction": {"flag": "rise"}}, "is a boolean"),
+        ({"n_answers": 0}, "n_answers"),
+        ({"model": random_model(messy_table(100), 1, "y", kind=TAORegressor), "target": 3}, "range"),
+        ({"model": random_model(messy_table(100), 1, "y", kind=TAORegressor), "target": (3, 2)}, "no number"),
+        (
+            {"model": random_model(messy_table(100), 1, "yz", kind=TAORegressor), "target": (2, 3)},
+            "2 outputs",
+        ),
         ({"row": messy_table(2)}, "single row"),
         ({"row": {"flag": True}}, "missing columns"),
         ({"model": random_model(NUMBERS, 1, kind=SoftTreeClassifier)}, "hard tree"),

@@ -1,5 +1,6 @@
 """Exports give the labels of `predict`, in the engines that people run them in."""
 
+import os
 import sqlite3
 import subprocess
 import sys
@@ -9,29 +10,72 @@ import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
+import psycopg
 import pytest
-from made_up import messy_table, model_of, random_model, stump
+import sqlglot
+from made_up import TAORegressor, forest_of, messy_table, model_of, random_model, stump, with_linear_leaves
+from sklearn.base import is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 from obtrees import SoftTreeClassifier, TAOClassifier, harden, load_dataset, to_onnx, to_sql
 from obtrees.export.onnx import onnx_inputs
+from obtrees.export.sql import DIALECTS, TESTED_DIALECTS
+from obtrees.soft.estimators import SoftTreeRegressor
+from obtrees.tables.encoding import fit_encoding
 
 
 def as_table(X):
     return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
 
 
-def in_sqlite(model, X):
+def sqlite_rows(X, query):
     database = sqlite3.connect(":memory:")
     as_table(X).to_sql("rows", database, index=False)
-    return [label for (label,) in database.execute(to_sql(model))]
+    return database.execute(query)
+
+
+def duckdb_rows(X, query):
+    database = duckdb.connect(config={"threads": 1})
+    database.register("rows", as_table(X))
+    return database.execute(query)
+
+
+def postgres_rows(X, query):
+    if not (address := os.environ.get("OBTREES_POSTGRES")):
+        pytest.skip("no PostgreSQL server: set OBTREES_POSTGRES to a connection string, as .ci/run does")
+    table, types = as_table(X), {"floating": "float8", "integer": "bigint", "boolean": "boolean"}
+    types |= {"datetime": "timestamptz", "decimal": "numeric", "timedelta": "interval"}
+    cells = [[None if pd.isna(cell) else cell for cell in table[name].tolist()] for name in table]
+    kinds = [types.get(pd.api.types.infer_dtype(column), "text") for column in cells]
+    names = [psycopg.sql.Identifier(name).as_string() for name in table]
+    with psycopg.connect(address, options="-c timezone=UTC -c jit=off") as database:
+        cursor = database.cursor()
+        cursor.execute(f"CREATE TEMP TABLE rows ({', '.join(map(' '.join, zip(names, kinds, strict=True)))})")
+        with cursor.copy("COPY rows FROM STDIN") as copy:
+            for row in zip(*cells, strict=True):
+                copy.write_row(row)
+        return cursor.execute(query)
+
+
+ENGINES = {"sqlite": sqlite_rows, "duckdb": duckdb_rows, "postgres": postgres_rows}
+
+
+def queried(dialect, model, X, **options):
+    cursor = ENGINES[dialect](X, to_sql(model, dialect=dialect, **options))
+    return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
+
+
+def in_sqlite(model, X):
+    return [label for (label,) in sqlite_rows(X, to_sql(model))]
 
 
 def in_duckdb(model, X):
-    database = duckdb.connect(config={"threads": 1})
-    database.register("rows", as_table(X))
-    return [label for (label,) in database.execute(to_sql(model)).fetchall()]
+    return [label for (label,) in duckdb_rows(X, to_sql(model)).fetchall()]
+
+
+def in_postgres(model, X):
+    return [label for (label,) in postgres_rows(X, to_sql(model, dialect="postgres"))]
 
 
 def run_onnx(model, X):
@@ -47,7 +91,7 @@ def in_onnx(model, X):
     return run_onnx(model, X)[0].tolist()
 
 
-every_engine = pytest.mark.parametrize("run", [in_sqlite, in_duckdb, in_onnx])
+every_engine = pytest.mark.parametrize("run", [in_sqlite, in_duckdb, in_postgres, in_onnx])
 NUMBERS = np.random.default_rng(0).normal(size=(400, 3))
 
 
@@ -173,6 +217,110 @@ def test_hardened_models(method):
         assert run(model, NUMBERS) == model.predict(NUMBERS).tolist()
 
 
+def made_up_model(kind, outputs, linear, n_trees):
+    members = [random_model(messy_table(200), 5, list(outputs), seed, kind=kind) for seed in range(n_trees)]
+    members = [with_linear_leaves(member, seed) if linear else member for seed, member in enumerate(members)]
+    return forest_of(members) if n_trees > 1 else members[0]
+
+
+@pytest.mark.parametrize("engine", [*ENGINES, "onnx"])
+@pytest.mark.parametrize("n_trees", [1, 3])
+@pytest.mark.parametrize("linear", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "outputs"), [(TAOClassifier, "abc"), (TAORegressor, "y"), (TAORegressor, "yz")]
+)
+def test_probabilities_and_numbers_of_trees_and_forests(engine, n_trees, linear, kind, outputs):
+    model, X = made_up_model(kind, outputs, linear, n_trees), messy_table(100, seed=1, unseen=True)
+    X.loc[:1, "complete"] = np.float32([1e6, -1e6])  # far enough out to overflow a careless softmax
+    if is_regressor(model):
+        found = run_onnx(model, X)[0] if engine == "onnx" else queried(engine, model, X).squeeze(axis=1)
+        np.testing.assert_allclose(found, model.predict(X), atol=1e-8, strict=True)
+        return
+    if engine == "onnx":
+        labels, proba = run_onnx(model, X)
+    else:
+        found = queried(engine, model, X, proba=True, keep="flag")
+        assert list(found) == [
+            "prediction",
+            "proba_a",
+            "proba_b",
+            "proba_c",
+            *["leaf"] * (n_trees == 1),
+            "flag",
+        ]
+        assert n_trees > 1 or found.leaf.tolist() == model.apply(X).tolist()
+        assert queried(engine, model, X).prediction.equals(found.prediction)
+        labels, proba = found.prediction, found.filter(like="proba_")
+    assert labels.tolist() == model.predict(X).tolist()
+    np.testing.assert_allclose(proba, model.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("engine", [*ENGINES, "onnx"])
+@pytest.mark.parametrize(("n_splits", "outputs"), [(0, "y"), (6, "y"), (6, "yz")])
+def test_soft_regressors(engine, n_splits, outputs):
+    model, X = (
+        random_model(messy_table(200), n_splits, outputs, kind=SoftTreeRegressor),
+        messy_table(50, 1, True),
+    )
+    X.loc[:1, "complete"] = np.float32([1e6, -1e6])
+    found = run_onnx(model, X)[0] if engine == "onnx" else queried(engine, model, X).squeeze(axis=1)
+    np.testing.assert_allclose(found, model.predict(X), atol=1e-8, strict=True)
+
+
+@pytest.mark.parametrize("dialect", ENGINES)
+def test_columns_with_the_names_that_the_query_makes_up(dialect):
+    X = pd.DataFrame(NUMBERS[:50], columns=["leaf0", "Score1", "kept0"])
+    model = with_linear_leaves(random_model(X, 3, density=1))
+    found = queried(dialect, model, X, proba=True, keep=["leaf0"])
+    np.testing.assert_allclose(found.filter(like="proba"), model.predict_proba(X), atol=1e-9)
+    assert found.leaf0.equals(X.leaf0)
+
+
+@pytest.mark.parametrize("kind", ["DECIMAL(9, 2)", "DECIMAL", "SMALLINT", "REAL", "VARCHAR"])
+@pytest.mark.parametrize("dialect", ENGINES)
+def test_numbered_levels_in_any_type_of_column(dialect, kind):
+    X = pd.DataFrame({"c": [1, 2, 3]})
+    model = model_of(stump([0, 1, 0], -0.5), X.astype("category"), ["no", "yes"])
+    query = (
+        f"WITH typed AS (SELECT CAST(c AS {kind}) AS c FROM rows) {to_sql(model, 'typed', dialect=dialect)}"
+    )
+    assert [label for (label,) in ENGINES[dialect](X, query).fetchall()] == ["no", "yes", "no"]
+
+
+@pytest.mark.parametrize("run", [in_sqlite, in_duckdb, in_postgres, in_onnx])
+def test_codes_that_became_numbers_and_categories_in_arrays(run):
+    codes = model_of(stump([1, 0], -0.5), pd.DataFrame({"c": ["02134", "10001"]}), ["no", "yes"])
+    assert run(codes, pd.DataFrame({"c": [2134, 10001]})) == ["yes", "no"]
+    X = np.array([[7], [30], [np.nan], [0.5]])
+    model = model_of(stump([1, 0, 1], -0.5), X[:3], ["no", "yes"])
+    model.encoding_ = fit_encoding(X[:3], categorical_features=[0])
+    assert run(model, X) == model.predict(X).tolist() == ["no", "yes", "yes", "no"]
+
+
+def test_durations_are_read_only_from_intervals():
+    X = pd.DataFrame({"wait": pd.to_timedelta([30, 90, 200_000, None], unit="s")})
+    model = model_of(stump([1, -1e6], -60), X, ["short", "long"])
+    for dialect in (None, "sqlite"):
+        with pytest.raises(ValueError, match="'wait' is a duration"):
+            to_sql(model, dialect=dialect)
+    for dialect in ("duckdb", "postgres"):
+        assert queried(dialect, model, X).prediction.tolist() == ["short", "long", "long", "short"]
+
+
+@pytest.mark.parametrize("dialect", sorted({*DIALECTS} - {*TESTED_DIALECTS}))
+def test_other_dialects_are_marked_as_not_run_and_keep_the_users_text(dialect):
+    X = pd.DataFrame({"a`b]": ["x\\", "O'Hare"], "n": [1.5, 2]})
+    with pytest.warns(UserWarning, match=f"not run its SQL on {dialect}"):
+        query = to_sql(model_of(stump([1, 2, 1], -3), X, ["no", "yes"]), proba=True, dialect=dialect)
+    parsed = sqlglot.parse_one(query, read=dialect)
+    assert query.startswith("/* obtrees has not run") and parsed.named_selects[1:] == [
+        "proba_no",
+        "proba_yes",
+        "leaf",
+    ]
+    assert {"x\\", "O'Hare"} <= {text.this for text in parsed.find_all(sqlglot.exp.Literal)}
+
+
 def test_sql_work_follows_depth():
     X = np.random.default_rng(0).normal(size=(4000, 3))
 
@@ -215,6 +363,17 @@ def test_what_cannot_be_exported_is_named():
     refused = [
         (to_sql, soft, "SoftTreeClassifier"),
         (to_sql, harden(soft, "path"), "PathClassifier"),
+        (lambda model: to_sql(model, dialect="access"), random_model(NUMBERS, 1), "dialect must be one of"),
+        (
+            lambda model: to_sql(model, proba=True),
+            random_model(NUMBERS, 1, ["a", "A"]),
+            "'proba_a' and 'proba_A'",
+        ),
+        (
+            lambda model: to_sql(model, proba=True),
+            random_model(NUMBERS, 1, "y", kind=TAORegressor),
+            "classifiers",
+        ),
         (to_sql, model_of(pair, pd.DataFrame({"age": [1.0], "Age": [2.0]}), [0, 1]), "'age' and 'Age'"),
         (to_sql, model_of(pair, pd.DataFrame({"a\0": [1.0], "b": [2.0]}), [0, 1]), "NUL"),
     ]

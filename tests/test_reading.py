@@ -4,18 +4,43 @@ import io
 import re
 import string
 from dataclasses import replace
+from itertools import product
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up import AWKWARD, messy_table, model_of, random_model, stump
+from made_up import (
+    AWKWARD,
+    TAORegressor,
+    forest_of,
+    messy_table,
+    model_of,
+    random_model,
+    stump,
+    with_linear_leaves,
+)
 from matplotlib.patches import FancyBboxPatch, PathPatch
+from scipy.special import expit
+from sklearn.base import is_regressor
 
-from obtrees import SoftTreeClassifier, TAOClassifier, explain, export_text, harden, plot_tree
+from obtrees import (
+    SoftTreeClassifier,
+    TAOClassifier,
+    Tree,
+    counterfactual,
+    explain,
+    export_text,
+    harden,
+    onnx_inputs,
+    plot_tree,
+)
 from obtrees.inspection.widgets import TreeBrowser
+from obtrees.soft.estimators import SoftTreeRegressor
 from obtrees.soft.routing import reach
 
 # Whether a script can be drawn depends on the fonts installed.
@@ -57,7 +82,9 @@ def test_weights_of_a_plus_2b_are_shown_as_one_to_two():
     X = pd.DataFrame(NUMBERS[:, :2], columns=["a", "b"])
     model = TAOClassifier(max_depth=1, random_state=0).fit(X, X.a + 2 * X.b > 0)
     for text in (export_text(model), " ".join(words(plot_tree(model)))):
-        weights = {name: float(weight) for weight, name in re.findall(r"([\d.]+) [*·] ([ab])", text)}
+        weights = {
+            name: float(weight or 1) for weight, name in re.findall(r"(?:([\d.]+) [*×] )?\b([ab])\b", text)
+        }
         assert weights["b"] / weights["a"] == pytest.approx(2, rel=0.1) and "more term" not in text
     assert "+ 1 more term" in export_text(model, max_terms=1)
     assert "+ 1 more term" in words(plot_tree(model, max_terms=1))
@@ -78,7 +105,7 @@ def test_the_printed_rule_sends_rows_where_the_tree_does(seed, shift):
     model = random_model(X, 1, seed=seed)
     rule = export_text(model, max_terms=None).splitlines()[0].removeprefix("node 0: ")
     says_yes = pd.DataFrame(X).add_prefix("x").eval(rule)
-    assert np.mean(says_yes == (model.apply(X) == 2)) > 0.99
+    assert np.array_equal(says_yes, model.apply(X) == 2)
 
 
 @pytest.mark.parametrize(
@@ -91,9 +118,13 @@ def test_the_printed_rule_sends_rows_where_the_tree_does(seed, shift):
         ([1.5, 2.5, None], [1, 0], -2, "c >= 2 and not blank"),
         ([1.5, 2.5, None], [0, -1], 0.5, "c is not blank"),
         ([True, False], [-1], 0.5, "c is false"),
-        ([True, False, None], [1, 1], -0.5, "c is true or blank"),
+        ([True, False, None], [1, 1], -0.5, "c in {true, blank}"),
         (["x", "y", "z"], [0, 1, 0], -0.5, "c is y"),
-        (["x", "y", "z", None], [-1, 0, 0, -1], 0.5, "c is neither x nor blank"),
+        (["x", "y", "z", None], [-1, 0, 0, -1], 0.5, "c is none of {x, blank}"),
+        (["x", "y, z", "blank"], [1, 0, 1], -0.5, 'c in {"blank", "y, z"}'),
+        ([0, 1], [1], -0.5, "c is 1"),
+        ([0, 2000, 9000], [1], -2919.99996, "c >= 2919.99996"),
+        ([0, 2000, 9000], [1], -2920.0000000001, "c >= 2920.0000000001"),
         (pd.to_datetime(["1970-01-01", "1970-01-09"]), [1], -4, "c >= 1970-01-05"),
         ([1, 2], [0], -1, "never"),
     ],
@@ -110,11 +141,124 @@ def test_every_leaf_is_shown_or_counted(large):
         assert hidden and hidden + len(re.findall(r"leaf \d+", text)) == 301
 
 
+def test_two_classes_show_the_rate_of_the_rarer_and_real_rows():
+    X, y = (
+        np.repeat([[0.0], [2.0]], [300, 100], axis=0),
+        np.repeat(["no", "yes", "no", "yes"], [273, 27, 30, 70]),
+    )
+    for options in ({}, {"class_weight": "balanced"}):
+        model = TAOClassifier(max_depth=1, **options).fit(X, y)
+        assert "no (9% yes, 300 rows)" in export_text(model) and "yes (70% yes, 100 rows)" in export_text(
+            model
+        )
+        assert {"9% yes", "300 rows"} <= set(words(plot_tree(model)))
+
+
 def test_weights_are_not_called_rows_nor_probabilities_purity():
-    X, y = np.repeat([[0.0], [1.0]], [30, 10], axis=0), np.repeat(["no", "yes"], [30, 10])
-    assert "no (30 rows, 100% pure)" in export_text(TAOClassifier(max_depth=1).fit(X, y))
-    assert "no (weight 22, 100% pure)" in export_text(TAOClassifier(max_depth=1).fit(X, y, np.full(40, 0.73)))
+    old = model_of(replace(stump([1, 0, 0], 0), support=[29.2, 21.9, 7.3]), NUMBERS, ["no", "yes"])
+    assert "no (0% yes, weight 22)" in export_text(old)
     assert "pure" not in export_text(harden(random_model(NUMBERS, 3, kind=SoftTreeClassifier), "greedy"))
+
+
+def holds(rule, row):
+    """Read a printed formula as a person would."""
+    rule = re.sub(
+        r"(none|at least (\d)) of: ([^)]*)",
+        lambda m: f"sum([{m[3].replace(';', ',')}]) {f'>= {m[2]}' if m[2] else '== 0'}",
+        rule,
+    )
+    rule = re.sub(
+        r"(\w) (in|is none of) {(.*?)}",
+        lambda m: str((row[m[1]] in m[3].split(", ")) == (m[2] == "in")),
+        rule,
+    )
+    rule = re.sub(r"(\w) is (not )?(\w+)", lambda m: str((row[m[1]] == m[3]) != bool(m[2])), rule)
+    return eval(rule, {"always": True, "never": False})
+
+
+def test_logic_is_true_of_every_row_even_with_unseen_levels():
+    states = {"a": [True, False], "b": [True, False, None], "c": ["x", "y", "z", None], "d": [True, False]}
+    X = pd.DataFrame(product(*states.values()), columns=list(states))
+    later = pd.concat([X, X.assign(c="new")], ignore_index=True)
+    rows, model, kinds = (
+        later.fillna("blank").map(lambda cell: str(cell).lower()).to_dict("records"),
+        model_of(None, X, [0, 1]),
+        set(),
+    )
+    for seed in range(120):
+        rng = np.random.default_rng(seed)
+        model.tree_ = stump(rng.normal(size=8) * (rng.random(8) < 0.5), rng.normal())
+        rule = export_text(model, max_terms=None).splitlines()[0].removeprefix("node 0: ")
+        if "*" not in rule:
+            assert [holds(rule, row) for row in rows] == (model.apply(later) == 2).tolist(), rule
+            kinds |= {
+                word for word in (" and ", " or ", "(", "none of:", "at least", " in {") if word in rule
+            }
+    assert len(kinds) == 6
+
+
+def test_the_picture_and_the_text_give_one_threshold():
+    X = np.random.default_rng(0).normal(5, 1, size=(300, 48))
+    model = random_model(X, 1, density=1)
+    texts = [export_text(model, max_terms=k) for k in (2, 6, None)] + [" ".join(words(plot_tree(model)))]
+    assert len({re.search(r"(?:[<>]=|[≤≥]) (\S+)", text)[1].replace("−", "-") for text in texts}) == 1
+
+
+def evaluated(equation, X):
+    formula = equation.partition(" = ")[2].partition(" (kept")[0]
+    return eval(formula, {"sigmoid": expit, **pd.DataFrame(X).add_prefix("x")})
+
+
+def test_a_linear_leafs_equations_give_its_predictions():
+    X = NUMBERS[:50] * [1, 1000, 1] + [2000, 0, 0]
+    two, three = (with_linear_leaves(random_model(X, 0, list(classes))) for classes in ("ab", "abc"))
+    equation = export_text(two).splitlines()[1]
+    shown = two.classes_.tolist().index(re.search(r"P\((.)\)", equation)[1])
+    np.testing.assert_allclose(evaluated(equation, X), two.predict_proba(X)[:, shown], atol=0.005)
+    scores = {
+        line[8]: evaluated(line, X) for line in export_text(three, digits=8).splitlines() if "score(" in line
+    }
+    assert pd.DataFrame(scores).idxmax(axis=1).tolist() == three.predict(X).tolist()
+    regressor = with_linear_leaves(random_model(X, 0, "y", kind=TAORegressor), seed=2)
+    equation = export_text(regressor).splitlines()[1]
+    ends = map(float, re.search(r"kept within (\S+) to (\S+)\)", equation).groups())
+    np.testing.assert_allclose(np.clip(evaluated(equation, X), *ends), regressor.predict(X), atol=0.3)
+
+
+NEW_KINDS = [
+    (TAOClassifier, "ab", True),
+    (TAOClassifier, "abcde", True),
+    (SoftTreeRegressor, "y", False),
+    (SoftTreeRegressor, "yz", False),
+    *((TAORegressor, outputs, linear) for outputs in ("y", "yz") for linear in (False, True)),
+]
+
+
+@pytest.mark.parametrize(("kind", "outputs", "linear"), NEW_KINDS)
+def test_linear_leaves_and_regressors_are_shown_and_explained(kind, outputs, linear):
+    X = messy_table(200)
+    model = random_model(X, 2, list(outputs), kind=kind)
+    model = with_linear_leaves(model) if linear else model
+    assert len(re.findall(r"leaf \d", export_text(model))) == 3
+    assert_legible(plot_tree(model, row=X.iloc[0]))
+    table, why = explain(model, X), explain(model, X.iloc[0])
+    assert np.array_equal(table.filter(like="prediction").squeeze(axis=1), model.predict(X))
+    assert why.reasons == [reason for reason in table.filter(like="reason").iloc[0] if reason] and why.reasons
+    assert (why.probability is None) == is_regressor(model) and why.reasons[0] in repr(why)
+
+
+def test_a_forest_points_to_its_trees():
+    forest = forest_of([random_model(NUMBERS, 2, seed=seed) for seed in range(2)])
+    for call in (
+        export_text,
+        plot_tree,
+        TreeBrowser,
+        lambda m: explain(m, NUMBERS[0]),
+        lambda m: counterfactual(m, NUMBERS[0], "a"),
+    ):
+        with pytest.raises(TypeError, match="estimators_"):
+            call(forest)
+        call(forest.estimators_[0])
 
 
 def test_a_very_deep_tree_prints_and_draws():
@@ -159,7 +303,7 @@ def test_awkward_names_stay_plain_text(kind):
 def test_a_single_leaf(kind):
     model = random_model(NUMBERS, 0, [False, True], kind=kind)
     label = model.predict(NUMBERS[:1])[0]
-    assert export_text(model).startswith(f"leaf 0: {label} (2,000 rows")
+    assert export_text(model).startswith(f"leaf 0: {label} (") and "2,000 rows" in export_text(model)
     for options in ({}, {"row": NUMBERS[0], "max_terms": 0}):
         assert str(label) in words(plot_tree(model, **options))
     why = explain(model, NUMBERS[0])
@@ -234,6 +378,78 @@ def test_a_soft_tree_is_explained_by_its_likeliest_leaf():
     why, path_model = explain(soft, NUMBERS[0]), harden(soft, "path")
     assert why.path[-1] == path_model.apply(NUMBERS[:1])[0] == explain(path_model, NUMBERS[0]).path[-1]
     assert why.reach.iloc[-1] == pytest.approx(soft.leaf_proba(NUMBERS[:1]).max())
+
+
+def test_reasons_are_plain_and_the_strongest_comes_first():
+    X = pd.DataFrame({"age": [20, 40, 70], "job": ["clerk", "retired", "student"]})
+    weights = [[1, 0, 0, 0], [0] * 4, [0, 0, 1, 1], [0] * 4, [0] * 4]
+    values = np.array([[0.5, 0.5], [0.95, 0.05], [0.5, 0.5], [0.9, 0.1], [0.3, 0.7]])
+    tree = Tree(
+        [1, -1, 3, -1, -1], [2, -1, 4, -1, -1], weights, [-30, 0, -0.5, 0, 0], values, [100, 60, 40, 30, 10]
+    )
+    why = explain(model_of(tree, X, ["no", "yes"]), {"age": 61, "job": "retired"})
+    assert repr(why).splitlines() == [
+        "prediction: yes, with probability 70%",
+        "  1. job is retired, which raises the chance of yes from 25% to 70%",
+        "  2. age is 61 (at least 30), which raises the chance of yes from 13% to 25%",
+        "The row ends in leaf 4: yes (70% yes, 10 rows).",
+    ]
+
+
+def test_a_linear_leafs_reason_is_measured_from_the_median():
+    model = with_linear_leaves(random_model(NUMBERS, 0, ["a", "b"]))
+    (reason,) = explain(model, NUMBERS[3], reasons=1).reasons
+    column, label, before = re.match(r"x(\d) .* chance of (.) from (\d+)%", reason).groups()
+    row = np.where(np.arange(3) == int(column), model.scaling_.center, NUMBERS[3])
+    assert round(100 * model.predict_proba([row])[0, "ab".index(label)]) == int(before)
+
+
+@pytest.mark.parametrize("kind", [TAOClassifier, SoftTreeClassifier])
+def test_many_rows_give_what_each_gives_alone(kind):
+    model, X = (
+        random_model(messy_table(300), 9, kind=kind),
+        messy_table(12, 1, True).set_axis(list("abcdefghijkl")),
+    )
+    table = explain(model, X, reasons=2)
+    assert list(table) == ["prediction", "probability", "leaf", "reason_1", "reason_2"]
+    np.testing.assert_allclose(table.probability, model.predict_proba(X).max(axis=1))
+    pd.testing.assert_frame_equal(
+        table, pd.concat(explain(model, X.loc[[i]], reasons=2, as_frame=True) for i in X.index)
+    )
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table, lambda X: pl.from_pandas(X).lazy()])
+def test_every_frame_is_read_by_name(convert):
+    X = pd.DataFrame(NUMBERS[:5], columns=list("abc"))
+    model, turned = random_model(X, 3, density=1), X[list("cab")]
+    pd.testing.assert_frame_equal(explain(model, convert(turned)), explain(model, X))
+    assert plot_pixels(plot_tree(model, row=convert(turned[:1]))) == plot_pixels(plot_tree(model, row=X[:1]))
+    assert TreeBrowser(model, convert(turned)).account.value == TreeBrowser(model, X).account.value
+    np.testing.assert_equal(onnx_inputs(model, convert(turned)), onnx_inputs(model, X))
+
+
+def plot_pixels(ax):
+    ax.figure.canvas.draw()
+    return bytes(ax.figure.canvas.buffer_rgba())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_shaps_model_agnostic_explainers():
+    shap = pytest.importorskip("shap")
+    X = pd.DataFrame(NUMBERS[:200], columns=list("abc"))
+    model = TAOClassifier(max_depth=1, random_state=0).fit(X, X.a + X.b > 0)
+    explainer = shap.KernelExplainer(model.predict_proba, X[:20])
+    values = explainer.shap_values(X[:3], silent=True)
+    np.testing.assert_allclose(values.sum(axis=1) + explainer.expected_value, model.predict_proba(X[:3]))
+    assert model.feature_names_in_.tolist() == list("abc")
+
+
+def test_the_browser_shows_the_traced_rows_values():
+    X = pd.DataFrame({"age": [31.5, 58], "port": ["<Cork>", None]})
+    browser = TreeBrowser(model_of(stump([1, 0, 0], -40), X, [0, 1]), X)
+    assert "age = 31.5, port = &lt;Cork&gt;" in browser.account.value
+    browser.row.value = 1
+    assert "age = 58, port = blank" in browser.account.value
 
 
 def test_the_browser_walks_and_traces(large):

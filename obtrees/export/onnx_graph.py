@@ -58,7 +58,7 @@ class Graph:
         opsets = [helper.make_opsetid(domain, version) for domain, version in versions.items()]
         return helper.make_model(graph, opset_imports=opsets, ir_version=8, producer_name="obtrees")
 
-# %% ../../nbs/library/export/onnx_graph.ipynb #601faf5f
+# %% ../../nbs/library/export/onnx_graph.ipynb #1017d683
 def _numbers(graph: Graph, encoding: Encoding, positions: list[int]) -> list[str]:
     """The values of the columns at `positions`, blanks filled, and then their flags."""
     columns = [encoding.columns[i] for i in positions]
@@ -69,6 +69,13 @@ def _numbers(graph: Graph, encoding: Encoding, positions: list[int]) -> list[str
     blank = graph("IsNaN", given)
     fills = np.array([column.fill for column in columns], dtype=np.float64)
     return [graph("Where", blank, fills, given), graph("Cast", blank, to=TensorProto.DOUBLE)]
+
+
+def _numbered_levels(graph: Graph, column: Column, position: int) -> str:
+    """The same as `_levels`, for a category that arrives as a number in the array `X`."""
+    given, numbers = graph("Gather", "X", [position], axis=1), np.array(column.levels, dtype=np.float64)
+    features = [graph("Equal", given, numbers), graph("IsNaN", given)]
+    return graph("Cast", graph("Concat", *features, axis=1), to=TensorProto.DOUBLE)
 
 
 def _levels(graph: Graph, column: Column) -> str:
@@ -85,7 +92,7 @@ def _levels(graph: Graph, column: Column) -> str:
     )
     return graph("Cast", graph("Equal", graph("Unsqueeze", code, [1]), codes), to=TensorProto.DOUBLE)
 
-# %% ../../nbs/library/export/onnx_graph.ipynb #35debb59
+# %% ../../nbs/library/export/onnx_graph.ipynb #7abfecb1
 def _declare_inputs(encoding: Encoding) -> Graph:
     if not encoding.named:
         return Graph([_per_row("X", np.float64, len(encoding.columns))])
@@ -104,7 +111,8 @@ def encode(encoding: Encoding, wanted: IndexArray) -> tuple[Graph, str]:
     blocks = _numbers(graph, encoding, numeric) if numeric else []
     made = [Feature(i, role) for role in ("value", "blank") for i in numeric]
     for i in sorted({*positions} - {*numeric}):
-        blocks.append(_levels(graph, encoding.columns[i]))
-        made += [*(Feature(i, "level", level) for level in encoding.columns[i].levels), Feature(i, "blank")]
+        column = encoding.columns[i]
+        blocks.append(_levels(graph, column) if encoding.named else _numbered_levels(graph, column, i))
+        made += [*(Feature(i, "level", level) for level in column.levels), Feature(i, "blank")]
     place = {feature: k for k, feature in enumerate(made)}
     return graph, graph("Gather", graph("Concat", *blocks, axis=1), [place[f] for f in features], axis=1)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plot_tree']
 
-# %% ../../nbs/library/inspection/drawing.ipynb #c7a59e4e
+# %% ../../nbs/library/inspection/drawing.ipynb #6206e4b9
 import re
 import textwrap
 from collections.abc import Sequence
@@ -23,8 +23,18 @@ from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from ..arrays import FloatArray
-from .rules import TYPESET, NamedTree, named_tree, percent
+from obtrees.inspection.named import (
+    NamedTree,
+    answer,
+    children_shown,
+    equations,
+    facts,
+    named_tree,
+    notes,
+    visits,
+)
 from .style import FAINT, HARD, INK, SOFT, class_colors, plain_text, tint
+from .words import TYPESET, percent
 
 # %% ../../nbs/library/inspection/drawing.ipynb #2542cd9d
 FONT_SIZE = 9.0
@@ -105,7 +115,7 @@ def place(children: dict[int, tuple[int, int]], widths: dict[int, float], gap: f
         middles[children[node][1]] = middles[node] + half_apart[node]
     return middles
 
-# %% ../../nbs/library/inspection/drawing.ipynb #2f07caa5
+# %% ../../nbs/library/inspection/drawing.ipynb #8178102b
 @dataclass
 class Diagram:
     children: dict[int, tuple[int, int]]
@@ -113,6 +123,7 @@ class Diagram:
     edges: dict[int, Edge]
     gap: float = 8.0
     drop: float = 28.0
+    footnotes: list[Line] = field(default_factory=list)
 
     @cached_property
     def middles(self) -> dict[int, float]:
@@ -139,7 +150,12 @@ class Diagram:
     @property
     def size(self) -> FloatArray:
         height = self.heights.sum() + self.drop * (len(self.heights) - 1) + 2 * _PADDING
-        return np.array([self.span[1] - self.span[0], height])
+        width = max([self.span[1] - self.span[0], *(line.width + 2 * _PADDING for line in self.footnotes)])
+        return np.array([width, height + self.foot])
+
+    @property
+    def foot(self) -> float:
+        return _LEADING * sum(line.size for line in self.footnotes) + _PADDING * bool(self.footnotes)
 
 # %% ../../nbs/library/inspection/drawing.ipynb #b930bd56
 class _ScaledText(Text):
@@ -197,7 +213,7 @@ def _draw_card(ax: Axes, card: Card, x: float, top: float, zoom: float) -> None:
     if card.shares is not None:
         _draw_shares(ax, card.shares, x - width / 2 + _PADDING, top + height - _BAR - 4, width - 2 * _PADDING)
 
-# %% ../../nbs/library/inspection/drawing.ipynb #f7be3e58
+# %% ../../nbs/library/inspection/drawing.ipynb #7ae72608
 def _draw_edge(ax: Axes, edge: Edge, start: FloatArray, end: FloatArray, drop: float, zoom: float) -> None:
     """Go straight down past the cards on the parent's level, then curve across through the last `drop`."""
     (x0, y0), (x1, y1) = start, end
@@ -234,55 +250,83 @@ def draw(diagram: Diagram, ax: Axes | None = None) -> Axes:
         _draw_card(ax, card, tops[node][0], tops[node][1], zoom)
         for child in diagram.children.get(node, ()):
             _draw_edge(ax, diagram.edges[child], tops[node] + (0, card.size[1]), tops[child], drop, zoom)
-    x, y = np.mean(diagram.span), (level_tops[-1] + diagram.heights[-1]) / 2
+    x, bottom = sum(diagram.span) / 2, level_tops[-1] + diagram.heights[-1]
+    for k, line in enumerate(diagram.footnotes, start=1):
+        _write(ax, x, bottom + _PADDING + k * _LEADING * line.size, line)
+    y = (bottom + diagram.foot) / 2
     ax.set(xlim=(x - width / 2, x + width / 2), ylim=(y + height / 2, y - height / 2), aspect="equal")
     ax.set_axis_off()
     return ax
 
-# %% ../../nbs/library/inspection/drawing.ipynb #b06235f9
+# %% ../../nbs/library/inspection/drawing.ipynb #a5a24d47
 _SMALL, _GREY = 0.82 * FONT_SIZE, "#666666"
 
 
 _RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+( [\u0590-\u08ff]+)*")
 
 
-def _wrapped(text: str, **style: Any) -> list[Line]:
+def _wrapped(text: str, width: int = 36, **style: Any) -> list[Line]:
     """Break up a long line, and keep a Hebrew or Arabic name from reversing the sum around it."""
-    parts = textwrap.wrap(text, 36, max_lines=5, placeholder=" …", break_on_hyphens=False) or [text]
+    parts = textwrap.wrap(text, width, max_lines=10, placeholder=" …", break_on_hyphens=False) or [text]
     return [Line(_RIGHT_TO_LEFT.sub("\u200e\\g<0>\u200e", part), **style) for part in parts]
 
 
 def _rule_lines(phrases: list[str]) -> list[Line]:
-    """Set a sum as on paper, with its signs in a column."""
+    """Set phrases one to a line. Asides are grey, and a sum gets a heading and a bold total."""
     if len(phrases) == 1:
         return _wrapped(phrases[0])
-    lines, past_sign = [], 1.16 * FONT_SIZE
-    for phrase in phrases:
-        is_threshold = phrase.startswith((TYPESET.at_least, TYPESET.at_most))
-        first, *rest = _wrapped(phrase, weight="bold" if is_threshold else "normal", indent=2 * past_sign)
-        lines += [first._replace(indent=past_sign * phrase.startswith(f"1 {TYPESET.times}")), *rest]
+    totals = [
+        k > 0 and phrase.startswith((TYPESET.at_least, TYPESET.at_most)) for k, phrase in enumerate(phrases)
+    ]
+    lines = [Line("add up:", _SMALL, _GREY, indent=0)] * any(totals)
+    for phrase, is_total in zip(phrases, totals, strict=True):
+        if phrase.startswith(("(typically ", "(so shortened, ", "(kept within ")):
+            lines += _wrapped(phrase, 24 if "shortened" in phrase else 36, size=_SMALL, color=_GREY, indent=0)
+        else:
+            first, *rest = _wrapped(
+                "total " * is_total + phrase, weight="bold" if is_total else "normal", indent=12
+            )
+            lines += [first._replace(indent=0), *rest]
     return lines
 
 
-def _split_card(named: NamedTree, node: int, max_terms: int | None, image_shape: Any) -> Card:
+def _split_card(named: NamedTree, node: int, image_shape: Any) -> Card:
     lines = [Line(f"node {node}", _SMALL, _GREY)]
     if image_shape is not None:
         return Card(lines, image=_weight_image(named, node, image_shape))
-    lines += _rule_lines(named.rule(node, max_terms, 3, TYPESET))
-    return Card(lines, shares=named.shares[node] if named.tree.support[node] else None)
+    has_bar = named.tree.support[node] and not named.tree.regression
+    return Card(lines + _rule_lines(named.rule(node)), shares=named.shares[node] if has_bar else None)
+
+# %% ../../nbs/library/inspection/drawing.ipynb #3ef558e9
+def _color(named: NamedTree, node: int) -> tuple[FloatArray, float]:
+    """A node's colour, and how strongly to tint it, from 0 to 1."""
+    if not named.tree.regression and named.rarer is None:
+        label = int(named.predictions[node].argmax())
+        return class_colors(label + 1)[label], 0.1 + 0.45 * named.shares[node, label]
+    values = named.shares[:, named.rarer or 0]
+    return class_colors(2)[named.rarer or 0], (values[node] - values.min()) / (np.ptp(values) or 1)
+
+# %% ../../nbs/library/inspection/drawing.ipynb #f39df6e0
+_MOST_EQUATIONS = 3
 
 
 def _end_card(named: NamedTree, node: int) -> Card:
     """The card of a leaf, or of a subtree that is not shown."""
-    label, cut_off = int(named.shares[node].argmax()), not named.tree.is_leaf[node]
-    color = class_colors(label + 1)[label]
+    cut_off, (color, strength) = not named.tree.is_leaf[node], _color(named, node)
     lines = [Line(f"node {node}" if cut_off else f"leaf {node}", _SMALL, _GREY)]
-    lines += _wrapped(named.classes[label], size=1.1 * FONT_SIZE, weight="bold")
-    lines += [Line(fact, _SMALL) for fact in named.facts(node)]
-    fill = tint(color, 0.06 + 0.26 * named.shares[node, label])
-    return Card(lines, fill=fill, border=color, dashed=cut_off)
+    lines += _wrapped(answer(named, node), 24, size=1.1 * FONT_SIZE, weight="bold")
+    for fact in facts(named, node):
+        is_rate = named.rarer is not None and "% " in fact
+        lines += _wrapped(fact, size=FONT_SIZE if is_rate else _SMALL)
+    found = equations(named, node)
+    for phrases in found[:_MOST_EQUATIONS]:
+        lines += [line._replace(size=_SMALL) for line in _rule_lines(phrases)]
+    lines += [Line(f"and {len(found) - _MOST_EQUATIONS} more", _SMALL, _GREY)] * (
+        len(found) > _MOST_EQUATIONS
+    )
+    return Card(lines, fill=tint(color, 0.03 + 0.5 * strength), border=color, dashed=cut_off)
 
-# %% ../../nbs/library/inspection/drawing.ipynb #341daa99
+# %% ../../nbs/library/inspection/drawing.ipynb #8eb3bbdd
 def _check_image_shape(named: NamedTree, shape: Any) -> None:
     sides, n_columns = np.asarray(shape), len(named.encoding.columns)
     if sides.shape not in [(2,), (3,)] or sides.dtype.kind not in "iu" or sides.min() < 1:
@@ -295,7 +339,7 @@ def _check_image_shape(named: NamedTree, shape: Any) -> None:
 
 def _weight_image(named: NamedTree, node: int, shape: Sequence[int]) -> FloatArray:
     pixels = np.zeros(len(named.encoding.columns))
-    influences = named.tree.weights[node] * named.scaling.spread
+    influences = named.tree.weights[node] * named.wording.scaling.spread
     for feature, influence in zip(named.encoding.features, influences, strict=True):
         if feature.role == "value":
             pixels[feature.column] = influence
@@ -319,19 +363,18 @@ def _edge(named: NamedTree, node: int, top: int, reach: FloatArray | None, label
         return Edge(0.7 + 6 * flow, FAINT, label)
     return Edge(3.0, HARD, label) if flow else Edge(0.7, FAINT, label)
 
-# %% ../../nbs/library/inspection/drawing.ipynb #10d7df7d
+# %% ../../nbs/library/inspection/drawing.ipynb #7c3409f8
 @dataclass
 class _View:
     named: NamedTree
     top: int
     reach: FloatArray | None
-    max_terms: int | None
     image_shape: Any
     room: FloatArray
 
     @property
     def dots(self) -> bool:
-        return self.max_terms == 0 and self.image_shape is None
+        return self.named.wording.max_terms == 0 and self.image_shape is None
 
     @cached_property
     def path(self) -> list[int]:
@@ -341,7 +384,7 @@ class _View:
 
     def diagram(self, depth: int) -> Diagram:
         tree = self.named.tree
-        children = self.named.children_shown(self.top, depth, also=self.path)
+        children = children_shown(tree, self.top, depth, also=self.path)
         nodes = [self.top, *(child for pair in children.values() for child in pair)]
         edges = {node: _edge(self.named, node, self.top, self.reach, not self.dots) for node in nodes[1:]}
         if self.dots:
@@ -354,19 +397,24 @@ class _View:
             )
             return Diagram(children, cards, edges, gap=min(gap, 30), drop=8)
         cards = {node: _end_card(self.named, node) for node in nodes if node not in children}
-        cards |= {node: _split_card(self.named, node, self.max_terms, self.image_shape) for node in children}
+        cards |= {node: _split_card(self.named, node, self.image_shape) for node in children}
         for node in cards.keys() & self.path:
             cards[node].border, cards[node].border_width = SOFT if tree.soft else HARD, 1.6
-        return Diagram(children, cards, edges, gap=10)
+        written = (
+            [] if self.image_shape else [node for node in nodes if node in children or tree.left[node] < 0]
+        )
+        footnotes = [line for note in notes(self.named, written) for line in _wrapped(note, 70, size=_SMALL)]
+        return Diagram(children, cards, edges, gap=10, footnotes=footnotes)
 
     def _dot(self, node: int, is_split: bool, size: float) -> Card:
         if is_split:
             return Card(fill=_GREY, border_width=0, dot=0.6 * size)
-        label = int(self.named.shares[node].argmax())
-        color = class_colors(label + 1)[label]
+        color, strength = _color(self.named, node)
         if self.reach is None or self.reach[node] < 0.05:
-            return Card(fill=color if self.named.tree.is_leaf[node] else "white", border=color, dot=size)
-        lines = _wrapped(self.named.classes[label], weight="bold")
+            graded = self.named.tree.regression or self.named.rarer is not None
+            fill = tint(color, strength) if graded else color
+            return Card(fill=fill if self.named.tree.is_leaf[node] else "white", border=color, dot=size)
+        lines = _wrapped(answer(self.named, node), weight="bold")
         lines += [Line(percent(self.reach[node]), _SMALL)] * self.named.tree.soft
         return Card(lines, fill=tint(color, 0.3), border=color)
 
@@ -386,7 +434,7 @@ def _deepest_legible(view: _View) -> Diagram:
         best = deeper
     return best
 
-# %% ../../nbs/library/inspection/drawing.ipynb #05e66e06
+# %% ../../nbs/library/inspection/drawing.ipynb #5807f779
 def plot_tree(
     model: Any,
     *,
@@ -398,24 +446,43 @@ def plot_tree(
     feature_names: Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a hard or soft tree, and return the axes.
+    """Draw a hard or soft tree.
 
     Parameters
     ----------
-    model : a fitted tree classifier, or a `Tree`.
-    row : one row, whose way through the tree is traced down to its (likeliest) leaf.
-    max_depth : levels of splits to draw. By default, as many as stay legible; what is cut off is marked.
-    node : the node to draw from.
-    max_terms : terms to show in a split, the most influential first. None shows all; 0 draws dots.
-    image_shape : (height, width[, channels]). Scaled weights are drawn as images, channels
+    model : estimator or Tree
+        One fitted tree: hard or soft, a classifier or a regressor.
+    row : Series, dict, array or one-row table, default=None
+        A row whose way through the tree is traced down to its (likeliest) leaf.
+    max_depth : int or None, default=None
+        The levels of splits to draw. By default, as many as stay legible; what is cut off is marked.
+    node : int, default=0
+        The node to draw from.
+    max_terms : int or None, default=3
+        The terms to show in a sum, the most influential first. None shows all; 0 draws dots.
+    image_shape : tuple of int or None, default=None
+        (height, width) or (height, width, channels). Scaled weights are drawn as images, with the channels
         added up: red pixels push a row to the right, and blue ones to the left.
-    feature_names : a name for each column, in place of those seen in `fit`.
-    ax : axes to fit the drawing into. By default a new figure takes the size of the drawing.
+    feature_names : list of str or None, default=None
+        A name for each column, in place of those seen in `fit`.
+    ax : Axes or None, default=None
+        The axes to fit the drawing into. By default a new figure takes the size of the drawing.
+
+    Returns
+    -------
+    Axes
+        The drawing. Save it with `ax.figure.savefig(path)`.
+
+    Examples
+    --------
+    >>> from obtrees import TAOClassifier, plot_tree
+    >>> model = TAOClassifier(max_depth=1).fit([[1], [2], [8], [9]] * 10, ["no", "no", "yes", "yes"] * 10)
+    >>> plot_tree(model, row=[7], feature_names=["visits"]).figure.savefig("tree.png")
     """
-    named = named_tree(model, feature_names)
-    named.check_view(node, max_depth, max_terms)
+    named = named_tree(model, feature_names, max_terms=max_terms, signs=TYPESET)
+    children_shown(named.tree, node, max_depth)  # refuses bad options before a figure is made
     if image_shape is not None:
         _check_image_shape(named, image_shape)
-    reach = None if row is None else named.reach(row)
-    view = _View(named, int(node), reach, max_terms, image_shape, _PAGE if ax is None else room_in(ax))
+    reach = None if row is None else visits(named, row)
+    view = _View(named, int(node), reach, image_shape, _PAGE if ax is None else room_in(ax))
     return plain_text(draw(_deepest_legible(view) if max_depth is None else view.diagram(max_depth), ax))

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/inspection/leaf_search.ipynb #bb665c6b
+# %% ../../nbs/library/inspection/leaf_search.ipynb #ab098615
 import heapq
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,9 +19,10 @@ from scipy.optimize import Bounds, LinearConstraint, OptimizeResult, milp
 
 from ..arrays import BoolArray, FloatArray
 from ..core.tree import Tree
+from .words import shortest
 from ..tables.columns import Column, level_text
 
-# %% ../../nbs/library/inspection/leaf_search.ipynb #df1ea3d6
+# %% ../../nbs/library/inspection/leaf_search.ipynb #6e014551
 class Move(NamedTuple):
     """The changes open to one column of one row."""
 
@@ -33,6 +34,10 @@ class Move(NamedTuple):
     rows: FloatArray  # rows @ variables <= limits
     limits: FloatArray
     outcome: Callable[[FloatArray], float | None]  # the new value, as `Column.read` gives it; None to keep
+    forced: bool = False  # whether the present value is not allowed
+    shorten: Callable[[float, float], float] = lambda value, error: (
+        value
+    )  # to an allowed value within `error`
 
 # %% ../../nbs/library/inspection/leaf_search.ipynb #c8437d36
 def choice_move(column: Column, present: float, x: FloatArray, scale: FloatArray) -> Move:
@@ -48,7 +53,7 @@ def choice_move(column: Column, present: float, x: FloatArray, scale: FloatArray
 
     return Move(effect, (1 / scale) @ np.abs(effect), 0 * ones, ones, ones, ones[None], np.ones(1), outcome)
 
-# %% ../../nbs/library/inspection/leaf_search.ipynb #8bf73ccf
+# %% ../../nbs/library/inspection/leaf_search.ipynb #a3affbd9
 def number_move(
     column: Column, present: float, x: FloatArray, scale: FloatArray, low: float, high: float, whole: bool
 ) -> Move:
@@ -70,20 +75,31 @@ def number_move(
         value = np.round(value) + 0.0 if whole else value
         return None if given < 0.5 or (value == x[0] and not (blank and column.flagged)) else float(value)
 
+    def shorten(value: float, error: float) -> float:
+        return value if whole else float(np.clip(shortest(value, error), low, high))
+
     cost = np.array([0, 1, blank * (1 / scale[1:]).sum()])
     limits = np.array([fewest, 0, not blank]), np.array([most, np.inf, 1])
-    return Move(
-        effect, cost, *limits, np.array([counted, 0, blank]), np.array(rows), np.zeros(len(rows)), outcome
-    )
+    integer, forced = np.array([counted, 0, blank]), not blank and base != x[0]
+    return Move(effect, cost, *limits, integer, np.array(rows), np.zeros(len(rows)), outcome, forced, shorten)
 
-# %% ../../nbs/library/inspection/leaf_search.ipynb #1a1f4466
+# %% ../../nbs/library/inspection/leaf_search.ipynb #ec76f2d0
+def level_number(level: str) -> float | None:
+    """The number that is spelled just as `level` is, if there is one."""
+    try:
+        value = float(level)
+    except ValueError:
+        return None
+    return value if np.isfinite(value) and level_text(value) == level else None
+
+
 def _as_level(text: str, old: pd.Series) -> Any:
     known = old.cat.categories if isinstance(old.dtype, pd.CategoricalDtype) else []
     for level in known:
         if level_text(level) == text:
             return level
-    if old.dtype.kind in "iuf" and text.removeprefix("-").isdecimal() and str(int(text)) == text:
-        return int(text)
+    if old.dtype.kind in "iuf" and (value := level_number(text)) is not None:
+        return int(text) if value.is_integer() else value
     return text
 
 
@@ -111,83 +127,102 @@ def lower_bounds(tree: Tree, margins: FloatArray, leverage: FloatArray) -> Float
         bounds[taken[node]], bounds[other[node]] = bounds[node], max(bounds[node], crossing[node])
     return bounds
 
-# %% ../../nbs/library/inspection/leaf_search.ipynb #81215c0a
+# %% ../../nbs/library/inspection/leaf_search.ipynb #60a412a3
+class Goal(NamedTuple):
+    """The rows of `leaf` at which `weights @ x + bias` is positive throughout."""
+
+    leaf: int
+    weights: FloatArray
+    bias: FloatArray
+
+
+def faces_of(tree: Tree, goal: Goal) -> tuple[FloatArray, FloatArray, BoolArray]:
+    """Return each face's weights and bias, positive inside, and whether the face itself is inside."""
+    path = np.array(tree.path_to(goal.leaf))
+    nodes, sides = path[:-1], np.where(tree.right[path[:-1]] == path[1:], 1, -1)
+    weights = np.vstack([sides[:, None] * tree.weights[nodes], goal.weights])
+    return weights, np.append(sides * tree.bias[nodes], goal.bias), np.pad(sides > 0, (0, len(goal.bias)))
+
+# %% ../../nbs/library/inspection/leaf_search.ipynb #629f4115
 @dataclass(frozen=True)
 class Programs:
-    """The programs that take the encoded row `x` into each leaf. `moves` cover the `free` features."""
+    """The programs that take the encoded row `x` to each goal. `moves` cover the `free` features."""
 
     tree: Tree
     x: FloatArray
     scale: FloatArray
+    price: FloatArray  # by feature; the moves' costs include it
     free: BoolArray
     moves: list[Move]
 
     @cached_property
-    def margins(self) -> FloatArray:
-        return self.tree.weights @ self.x + self.tree.bias
-
-    @cached_property
-    def leverage(self) -> FloatArray:
-        return np.abs(self.tree.weights * self.scale).max(axis=1, where=self.free, initial=0)
-
-    @cached_property
     def joined(self) -> Move:
-        effect, *vectors, rows, limits, _ = zip(*self.moves, strict=True)
+        effect, *vectors, rows, limits = list(zip(*self.moves, strict=True))[:7]
         cost, low, high, integer = map(np.concatenate, vectors)
         effect, rows = sparse.block_diag(effect, "csr"), sparse.block_diag(rows, "csr")
         return Move(effect, cost, low, high, integer, rows, np.concatenate(limits), lambda _: None)
 
-    def faces(self, leaf: int, clearance: float, strict: bool) -> LinearConstraint:
-        """Unless `strict`, ask for no more clearance than the row has, and none where ties are exact."""
-        path = np.array(self.tree.path_to(leaf))
-        movable = self.leverage[path[:-1]] > 0  # the bound has dealt with the others
-        nodes, sides = path[:-1][movable], np.where(self.tree.right[path[:-1]] == path[1:], 1, -1)[movable]
-        factors = sides / self.leverage[nodes]
-        slopes = (factors[:, None] * self.tree.weights[nodes][:, self.free]) @ self.joined.effect
-        inside, wanted = factors * self.margins[nodes], np.full(len(nodes), clearance)
-        if not strict:
-            stepwise = ~slopes[:, (self.joined.integer == 0) & (self.joined.low < self.joined.high)].any(
-                axis=1
-            )
-            wanted[stepwise & (sides > 0)] = 0
-            wanted = np.where((self.margins[nodes] >= 0) == (sides > 0), np.minimum(wanted, inside), wanted)
-        return LinearConstraint(slopes, wanted - inside)
-
-    def solve(self, faces: LinearConstraint, whole: bool, cutoff: float) -> OptimizeResult | None:
-        """Return the cheapest point within `faces`, if one costs at most `cutoff`."""
-        joined = self.joined
-        own = [LinearConstraint(joined.rows, ub=joined.limits), LinearConstraint(joined.cost, ub=cutoff)]
-        result = milp(
-            joined.cost,
-            integrality=joined.integer * whole,
-            bounds=Bounds(joined.low, joined.high),
-            constraints=[faces, *own],
-            options={"mip_rel_gap": 1e-7, "time_limit": 60},
-        )
-        if result.status not in (0, 2):
-            raise RuntimeError(f"HiGHS could not settle a leaf; bounds may help. {result.message}")
-        return result if result.status == 0 else None
+    def leverage(self, weights: FloatArray) -> FloatArray:
+        """The most that a move of one scale in a free feature adds to each row of `weights`."""
+        return np.abs(weights * self.scale).max(axis=1, where=self.free, initial=0)
 
     def outcomes(self, variables: FloatArray) -> list[float | None]:
         ends = np.cumsum([len(move.cost) for move in self.moves])
         return [move.outcome(part) for move, part in zip(self.moves, np.split(variables, ends), strict=False)]
 
-# %% ../../nbs/library/inspection/leaf_search.ipynb #c5363635
+# %% ../../nbs/library/inspection/leaf_search.ipynb #0c8b5e7c
+def _constraint(programs: Programs, goal: Goal, clearance: float, strict: bool) -> LinearConstraint | None:
+    """Unless `strict`, ask for no more clearance than the row has, and none where ties are exact."""
+    weights, bias, closed = faces_of(programs.tree, goal)
+    margins, leverage, joined = weights @ programs.x + bias, programs.leverage(weights), programs.joined
+    movable = leverage > 0
+    if (margins[~movable] < 0).any():
+        return None
+    slopes = (weights[movable][:, programs.free] / leverage[movable, None]) @ joined.effect
+    inside, closed = margins[movable] / leverage[movable], closed[movable]
+    wanted = np.full(len(inside), clearance)
+    if not strict:
+        stepwise = ~slopes[:, (joined.integer == 0) & (joined.low < joined.high)].any(axis=1)
+        wanted[stepwise & closed] = 0
+        wanted = np.where((inside > 0) | (closed & (inside == 0)), np.minimum(wanted, inside), wanted)
+    return LinearConstraint(slopes, wanted - inside)
+
+# %% ../../nbs/library/inspection/leaf_search.ipynb #19806bea
+_MOST_BRANCHES, _MOST_SECONDS = 2000, 60
+
+
+def _solve(joined: Move, faces: LinearConstraint, whole: bool, cutoff: float) -> OptimizeResult | None:
+    """Return the cheapest point within `faces`, if one costs at most `cutoff`."""
+    own = [LinearConstraint(joined.rows, ub=joined.limits), LinearConstraint(joined.cost, ub=cutoff)]
+    result = milp(
+        joined.cost,
+        integrality=joined.integer * whole,
+        bounds=Bounds(joined.low, joined.high),
+        constraints=[faces, *own],
+        options={"mip_rel_gap": 1e-7, "node_limit": _MOST_BRANCHES, "time_limit": _MOST_SECONDS},
+    )
+    if result.x is None and result.status != 2 and np.isinf(cutoff):  # 2 means that there is no such point
+        raise RuntimeError(f"HiGHS could not settle a leaf; bounds or whole=False may help. {result.message}")
+    return None if result.x is None else result
+
+# %% ../../nbs/library/inspection/leaf_search.ipynb #e4a9a120
 def nearest(
-    programs: Programs, leaves: Iterable[int], clearance: float, arrives: Callable[[list[float | None]], bool]
+    programs: Programs, goals: Sequence[Goal], clearance: float, arrives: Callable[[list[float | None]], bool]
 ) -> list[float | None] | None:
-    """Return each move's outcome at the nearest point in any of `leaves`, or None if there is none."""
-    bounds = lower_bounds(programs.tree, programs.margins, programs.leverage)
-    waiting = sorted((bounds[leaf], not programs.joined.integer.any(), leaf) for leaf in leaves)
+    """Return each move's outcome at the nearest point in any of `goals`, or None if there is none."""
+    tree, joined = programs.tree, programs.joined
+    margins = tree.weights @ programs.x + tree.bias
+    bounds = lower_bounds(tree, margins, programs.leverage(tree.weights / programs.price))
+    waiting = sorted((bounds[goal.leaf], not joined.integer.any(), k) for k, goal in enumerate(goals))
     best, distance = None, np.inf
     while waiting and waiting[0][0] < distance:
-        _, is_final, leaf = heapq.heappop(waiting)
+        _, is_final, k = heapq.heappop(waiting)
         for wanted, strict in [(clearance, False), (clearance, True), (100 * clearance, True)]:
-            result = programs.solve(programs.faces(leaf, wanted, strict), is_final, distance)
-            if result is None:
+            faces = _constraint(programs, goals[k], wanted, strict)
+            if faces is None or (result := _solve(joined, faces, is_final, distance)) is None:
                 break
             if not is_final:
-                heapq.heappush(waiting, (result.fun, True, leaf))
+                heapq.heappush(waiting, (result.fun, True, k))
                 break
             if arrives(outcomes := programs.outcomes(result.x)):
                 best, distance = outcomes, result.fun

@@ -5,78 +5,67 @@
 # %% auto #0
 __all__ = ['export_text']
 
-# %% ../../nbs/library/inspection/text.ipynb #f6941dbf
+# %% ../../nbs/library/inspection/text.ipynb #31d45541
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
+from .named import children_shown, ending, equations, named_tree, notes
 
-from ..core.base import check_number
-from .rules import ASCII, NamedTree, date, named_tree, number, one_line
-
-# %% ../../nbs/library/inspection/text.ipynb #dfafa078
-def _ending(named: NamedTree, node: int) -> str:
-    label, facts = named.classes[named.shares[node].argmax()], ", ".join(named.facts(node))
-    return (
-        f"leaf {node}: {label} ({facts})"
-        if named.tree.is_leaf[node]
-        else f"node {node}: ... {label} ({facts})"
-    )
-
-# %% ../../nbs/library/inspection/text.ipynb #1490c26e
-def _notes(named: NamedTree, splits: list[int], max_terms: int | None) -> list[str]:
-    encoding, notes = named.shown_as, []
-    owners = np.array([feature.column for feature in encoding.features])
-    used = [np.flatnonzero(named.tree.weights[node]) for node in splits]
-    sums = [features for features in used if named.tree.soft or len(set(owners[features])) > 1]
-    if max_terms is not None and any(len(features) > max_terms for features in sums):
-        notes.append("Terms not shown are measured from their training medians.")
-    summed = {owners[j] for features in sums for j in features if encoding.features[j].role == "value"}
-    fills = [
-        f"{one_line(column.name)} = {(date if column.kind == 'date' else number)(column.fill)}"
-        for i, column in enumerate(encoding.columns)
-        if column.flagged and i in summed
-    ]
-    if fills:
-        more = f", and the median in {len(fills) - 8} more columns" * (len(fills) > 8)
-        notes.append(f"In a sum, a blank counts as {', '.join(fills[:8])}{more}.")
-    return ["", *notes] if notes else []
-
-# %% ../../nbs/library/inspection/text.ipynb #57f42790
+# %% ../../nbs/library/inspection/text.ipynb #747c2a0a
 def export_text(
     model: Any,
     *,
     max_depth: int | None = None,
     node: int = 0,
     max_terms: int | None = 6,
-    digits: int = 3,
+    digits: int | None = None,
     feature_names: Sequence[str] | None = None,
 ) -> str:
-    """Return a hard or soft tree's rules, in the names and raw units of its columns.
+    """Return a tree's rules, in the names and raw units of its columns.
 
     Parameters
     ----------
-    model : a fitted tree classifier, or a `Tree`.
-    max_depth : levels of splits to show; all by default. What is cut off is marked.
-    node : the node to start from.
-    max_terms : terms to show in a split, the most influential first; None shows all. The rest are counted,
-        and the threshold is given with their columns held at the training medians.
-    digits : significant digits of a weight.
-    feature_names : a name for each column, in place of those seen in `fit`.
+    model : estimator or Tree
+        One fitted tree: hard or soft, a classifier or a regressor.
+    max_depth : int or None, default=None
+        The levels of splits to show; all by default. What is cut off is marked.
+    node : int, default=0
+        The node to start from.
+    max_terms : int or None, default=6
+        The terms to show in a sum, the most influential first; None shows all. The rest are counted, and
+        their typical total is given.
+    digits : int or None, default=None
+        The significant digits of a weight. By default a hard split that is shown whole is exact, and
+        shortened splits, soft splits and linear leaves have three.
+    feature_names : list of str or None, default=None
+        A name for each column, in place of those seen in `fit`.
+
+    Returns
+    -------
+    str
+        One line for each node, and then any notes needed to apply the rules by hand.
+
+    Examples
+    --------
+    >>> from obtrees import TAOClassifier, export_text
+    >>> model = TAOClassifier(max_depth=1).fit([[1], [2], [8], [9]] * 10, ["no", "no", "yes", "yes"] * 10)
+    >>> print(export_text(model, feature_names=["visits"]))
+    node 0: visits >= 5
+    |-- no: leaf 1: no (0% yes, 20 rows)
+    `-- yes: leaf 2: yes (100% yes, 20 rows)
     """
-    named = named_tree(model, feature_names)
-    named.check_view(node, max_depth, max_terms)
-    check_number("digits", digits, 1, whole=True)
-    children = named.children_shown(node, max_depth)
+    named = named_tree(model, feature_names, max_terms=max_terms, digits=digits)
+    children = children_shown(named.tree, node, max_depth)
     right, left = ("right", "left") if named.tree.soft else ("yes", "no")
-    lines, waiting = [], [(int(node), "", "")]
+    lines, shown, waiting = [], [], [(int(node), "", "")]
     while waiting:
         node, lead, indent = waiting.pop()
+        shown += [node] * bool(node in children or named.tree.left[node] < 0)
         if node not in children:
-            lines.append(lead + _ending(named, node))
+            lines.append(lead + ending(named, node))
+            lines += [f"{indent}  {' '.join(phrases)}" for phrases in equations(named, node)]
             continue
-        rule = " ".join(named.rule(node, max_terms, digits, ASCII))
-        lines.append(f"{lead}node {node}: {'P(right) = ' * named.tree.soft}{rule}")
+        lines.append(f"{lead}node {node}: {'P(right) = ' * named.tree.soft}{' '.join(named.rule(node))}")
         waiting.append((children[node][1], f"{indent}`-- {right}: ", indent + "    "))
         waiting.append((children[node][0], f"{indent}|-- {left}: ", indent + "|   "))
-    return "\n".join(lines + _notes(named, list(children), max_terms))
+    return "\n\n".join(filter(None, ["\n".join(lines), "\n".join(notes(named, shown))]))

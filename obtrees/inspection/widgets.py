@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Explorer', 'explore', 'TreeBrowser']
 
-# %% ../../nbs/library/inspection/widgets.ipynb #dcb832c6
+# %% ../../nbs/library/inspection/widgets.ipynb #c1526467
 from base64 import b64encode
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from html import escape
 from io import BytesIO
 from itertools import pairwise
@@ -20,10 +21,19 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import Image
 from matplotlib.figure import Figure
-from scipy import sparse
 
 from .drawing import plot_tree
-from .rules import TYPESET, NamedTree, named_tree
+from obtrees.inspection.named import (
+    NamedTree,
+    as_table,
+    cells_of,
+    ending,
+    equations,
+    named_tree,
+    spell_cell,
+    visits,
+)
+from .words import TYPESET, one_line
 
 # %% ../../nbs/library/inspection/widgets.ipynb #13bc6f55
 def _png(figure: Any, dpi: int = 80) -> bytes:
@@ -32,7 +42,7 @@ def _png(figure: Any, dpi: int = 80) -> bytes:
     plt.close(figure)
     return buffer.getvalue()
 
-# %% ../../nbs/library/inspection/widgets.ipynb #2ac68456
+# %% ../../nbs/library/inspection/widgets.ipynb #cf30d00a
 class Explorer(ipywidgets.VBox):
     """Sliders over the figure that `draw` returns. Each runs over its `choices`, and starts in the middle."""
 
@@ -48,7 +58,12 @@ class Explorer(ipywidgets.VBox):
         self.message = ipywidgets.HTML()
         for slider in self.sliders.values():
             slider.observe(self._redraw, "index")
-        children = [*self.sliders.values(), self.message, self.picture]
+        children = [
+            ipywidgets.Label("Move a slider to redraw the figure."),
+            *self.sliders.values(),
+            self.message,
+            self.picture,
+        ]
         super().__init__(children, layout={"align_items": "flex-start"})
 
     def _render(self) -> bytes:
@@ -66,35 +81,78 @@ def _is_live() -> bool:
     kernel = getattr(get_ipython(), "kernel", None)
     return kernel is not None and kernel.get_parent().get("content", {}).get("allow_stdin", True)
 
-# %% ../../nbs/library/inspection/widgets.ipynb #b86ee571
+# %% ../../nbs/library/inspection/widgets.ipynb #8e526792
 def explore(draw: Callable[..., Figure], **choices: Sequence[Any]) -> Explorer | Image:
-    """Return an `Explorer` in a live notebook, and otherwise its first picture."""
+    """Return an `Explorer` in a live notebook, and otherwise its first picture, without the sliders."""
     explorer = Explorer(draw, choices)
     return explorer if _is_live() else Image(bytes(explorer.picture.value), format="png")
 
-# %% ../../nbs/library/inspection/widgets.ipynb #8b1a59df
-def _account(named: NamedTree, node: int) -> str:
-    """The way to `node` and what it holds, as HTML."""
-    tree, path = named.tree, named.tree.path_to(node)
+# %% ../../nbs/library/inspection/widgets.ipynb #df5089bb
+_MOST_VALUES = 30
+
+
+def _values(named: NamedTree, row: pd.DataFrame) -> str:
+    """The cells of `row`, with those that its path reads first."""
+    tree, wording = named.tree, named.wording
+    influence = visits(named, row) @ np.abs(tree.weights) * wording.scaling.spread
+    by_column = np.bincount(wording.owners, influence, len(named.encoding.columns))
+    cells = sorted(cells_of(row, named.encoding)[1].items(), key=lambda item: -by_column[item[0]])
+    shown = [
+        f"{one_line(wording.encoding.columns[i].name)} = {spell_cell(c.iloc[0])}"
+        for i, c in cells[:_MOST_VALUES]
+    ]
+    return (
+        "traced row: "
+        + ", ".join(shown)
+        + f", and {len(cells) - len(shown)} more" * (len(cells) > len(shown))
+    )
+
+# %% ../../nbs/library/inspection/widgets.ipynb #b47aa5e1
+def _account(named: NamedTree, node: int, row: pd.DataFrame | None) -> str:
+    """The traced row, the way to `node` and what it holds, as HTML."""
+    tree, whole = named.tree, replace(named, wording=replace(named.wording, max_terms=None))
     answers = ("left", "right") if tree.soft else ("no", "yes")
-    lines = []
-    for above, below in pairwise(path):
-        question = " ".join(named.rule(above, 3, 3, TYPESET))
-        lines.append(f"node {above}: {question} → {answers[int(tree.right[above] == below)]}")
-    if tree.is_leaf[node]:
-        here = f"leaf {node}: {named.classes[tree.labels[node]]} ({', '.join(named.facts(node))})"
-    else:
-        here = f"node {node}: {' '.join(named.rule(node, None, 3, TYPESET))}"
-    body = "<br>".join([*map(escape, lines), f"<b>{escape(here)}</b>"])
+    lines = [] if row is None else [_values(named, row)]
+    for above, below in pairwise(tree.path_to(node)):
+        lines.append(
+            f"node {above}: {' '.join(named.rule(above))} → {answers[int(tree.right[above] == below)]}"
+        )
+    here = ending(named, node) if tree.is_leaf[node] else f"node {node}: {' '.join(whole.rule(node))}"
+    models = [escape(" ".join(phrases)) for phrases in equations(whole, node)]
+    body = "<br>".join([*map(escape, lines), f"<b>{escape(here)}</b>", *models])
     # The classes keep MathJax away from dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore" style="line-height:1.5">{body}</div>'
 
-# %% ../../nbs/library/inspection/widgets.ipynb #e1d5cb7c
+# %% ../../nbs/library/inspection/widgets.ipynb #e1a28de7
 class TreeBrowser(ipywidgets.VBox):
     """A widget for walking through a fitted tree. Where widgets cannot run, it shows a still picture.
 
-    Given rows `X`, it can trace any of them. `image_shape` and `feature_names` are as in `plot_tree`.
-    The controls are `node`, `depth`, `terms`, `row`, and `buttons` "up", "left" and "right".
+    Parameters
+    ----------
+    model : estimator or Tree
+        One fitted tree: hard or soft, a classifier or a regressor.
+    X : table or None, default=None
+        Rows, any of which can be traced through the tree with its values shown.
+    image_shape : tuple of int or None, default=None
+        Draws weights as images of this shape, as in `plot_tree`.
+    feature_names : list of str or None, default=None
+        A name for each column, in place of those seen in `fit`.
+
+    Attributes
+    ----------
+    node, depth, terms, row : BoundedIntText
+        The top node, the levels and terms to draw, and the position of the traced row.
+    buttons : dict of Button
+        "up", "left" and "right", which move the top node.
+
+    Examples
+    --------
+    >>> from obtrees import TAOClassifier, TreeBrowser
+    >>> X, y = [[1], [2], [8], [9]] * 10, ["no", "no", "yes", "yes"] * 10
+    >>> browser = TreeBrowser(TAOClassifier(max_depth=1).fit(X, y), X)
+    >>> browser.buttons["right"].click()
+    >>> browser.node.value
+    2
     """
 
     def __init__(
@@ -105,16 +163,10 @@ class TreeBrowser(ipywidgets.VBox):
         image_shape: Sequence[int] | None = None,
         feature_names: Sequence[str] | None = None,
     ) -> None:
-        self._model, self._named = model, named_tree(model, feature_names)
-        self._options = {"image_shape": image_shape, "feature_names": feature_names}
-        self._rows = (
-            X
-            if X is None or isinstance(X, pd.DataFrame)
-            else X.tocsr()
-            if sparse.issparse(X)
-            else np.asarray(X)
-        )
-        n_rows = 1 if X is None else len(self._named.encoding.transform(X))
+        self._model, self._named = model, named_tree(model, feature_names, max_terms=3, signs=TYPESET)
+        self._options: dict[str, Any] = {"image_shape": image_shape, "feature_names": feature_names}
+        self._rows: Any = None if X is None else as_table(X, self._named.encoding)
+        n_rows = 1 if X is None else len(self._named.encoding.transform(self._rows))
         short = {"layout": {"width": "160px"}, "style": {"description_width": "50px"}}
         self.node = ipywidgets.BoundedIntText(
             0, max=self._named.tree.n_nodes - 1, description="node", **short
@@ -145,11 +197,10 @@ class TreeBrowser(ipywidgets.VBox):
             self.node.value = node
 
     def _redraw(self, change: Any = None) -> None:
-        rows, node = getattr(self._rows, "iloc", self._rows), self.node.value
-        row = None if rows is None else rows[[self.row.value]]
+        node, row = self.node.value, None if self._rows is None else self._rows.iloc[[self.row.value]]
         view = {"node": node, "max_depth": self.depth.value, "max_terms": self.terms.value, "row": row}
         self.picture.value = _png(plot_tree(self._model, **view, **self._options).figure, dpi=90)
-        self.account.value = _account(self._named, node)
+        self.account.value = _account(self._named, node, row)
         for direction, button in self.buttons.items():
             button.disabled = self._neighbour(direction) < 0
 
