@@ -36,10 +36,12 @@ def test_a_benchmark_comes_from_the_data_folder(tmp_path, monkeypatch):
 
 
 def test_otherwise_from_openml_in_its_standard_split(monkeypatch):
-    found = SimpleNamespace(data=pd.DataFrame({"a": range(8000)}), target=pd.Series(["0", "1"] * 4000))
+    found = SimpleNamespace(data=pd.DataFrame({"a": range(10992)}), target=pd.Series(["0", "1"] * 5496))
     monkeypatch.setattr(datasets.sklearn_data, "fetch_openml", lambda **_: found)
     split = load_dataset("pendigits")
     assert len(split.X_train) == split.X_test[0, 0] == 7494 and split.y_test[:2].tolist() == [0, 1]
+    with pytest.warns(UserWarning, match="10,992 rows, not the 6,435"):
+        assert len(load_dataset("satimage").X_test) == 2199
 
 
 def test_errors_say_what_to_do():

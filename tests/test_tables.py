@@ -1,20 +1,27 @@
 import csv
 import gzip
 import io
+import subprocess
+import sys
+import warnings
+import zipfile
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openpyxl import Workbook
 
 from obtrees import read_table
 from obtrees.tables import layout as dialects
-from obtrees.tables.encoding import fit_encoding
+from obtrees.tables.encoding import Encoding, fit_encoding
 from obtrees.tables.layout import TableWarning
 
-pytestmark = pytest.mark.filterwarnings("ignore::obtrees.dialects.TableWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::obtrees.tables.layout.TableWarning")
 
 CLEAN = pd.DataFrame(
     {
@@ -39,14 +46,27 @@ def saved(method, table=CLEAN, **options):
 
 
 def like(table):
-    return SimpleNamespace(encoding_=fit_encoding(table))
+    return SimpleNamespace(encoding_=Encoding.from_dict(fit_encoding(table).to_dict()))
+
+
+def workbook(rows, number_format="General", merged=None):
+    book = Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cell in book.active["A"]:
+        cell.number_format = number_format
+    if merged:
+        book.active.merge_cells(merged)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def column(cells, separator=","):
+    return f"x{separator}y\n" + "".join(f"{cell}{separator}a\n" for cell in cells)
 
 
 VARIANTS = {
-    **{
-        name: CSV.encode(name)
-        for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252", "mac_roman")
-    },
+    **{name: CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32", "cp1252", "mac_roman")},
     **{f"separator {mark!r}": saved("to_csv", sep=mark) for mark in ";\t|"},
     **{f"blank {mark}": saved("to_csv", na_rep=mark) for mark in ("?", "NA", "#N/A", " ")},
     **{
@@ -69,7 +89,7 @@ VARIANTS = {
     .replace("-7.125", "(7.125)"),
     "old line ends": CSV.replace("\n", "\r"),
     "stray spaces": saved("to_csv", sep=";").replace(b";", b" ; "),
-    "empty rows": CSV.replace("\n", "\n\n,,,,,\n  \n"),
+    "empty rows": CSV.replace("\n", "\n\n  \n") + ",,,,,\n" * 2,
     "trailing separator": CSV.replace("\n", ",\n"),
     "titles": "Sales, by town\nExported:,2024-05-01,,,,\n\n" + CSV,
     "declared separator": "sep=,\n" + CSV,
@@ -114,6 +134,13 @@ def test_a_code_page_is_guessed_with_a_warning(encoding, words):
         ("a,b\n03/04/2024,x\n", "--date-order", {"date_order": "mdy"}, pd.Timestamp("2024-03-04")),
         ("a;b\n1.234;x\n", "--decimal", {"decimal": ","}, 1234),
         ("a\tb\n1,234\tx\n", "--decimal", {"decimal": ","}, 1.234),
+        ("a\tb\n1.234\tx\n987\tx\n12.500\tx\n", "--decimal", {"decimal": ","}, 1234),
+        (
+            "a,b\n24-03-25,x\n24-04-01,x\n",
+            "--date-order 'ymd'",
+            {"date_order": "ymd"},
+            pd.Timestamp("2024-03-25"),
+        ),
         ("5.5,x\n6.5,y\n7,x\n", "--no-header", {"header": False}, 5.5),
         ("a,x\nb,y\nb,x\na,y\n", "--no-header", {"header": False}, "a"),
         ("400,450,kind\n7,8,x\n9,7,y\n", "--header-row 1", {"header_row": 1}, 7),
@@ -134,6 +161,15 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(content, flag, option,
         ("a  b\n 1  2.5\n30  4\n", {"a": [1, 30], "b": [2.5, 4]}),
         (",a\n0,5\n1,6\n", {"Unnamed: 0": [0, 1], "a": [5, 6]}),
         ("0,1,kind\n.5,3,x\n.7,9,y\n", {"0": [0.5, 0.7], "1": [3, 9], "kind": ["x", "y"]}),
+        ("state,2022\nOhio,5\nUtah,7\n", {"state": ["Ohio", "Utah"], "2022": [5, 7]}),
+        ("tag\nred\nblue;green\n", {"tag": ["red", "blue;green"]}),
+        (
+            "firm,n\nShell,4\nBP,2\nEni,5\nTotal,3\n",
+            {"firm": ["Shell", "BP", "Eni", "Total"], "n": [4, 2, 5, 3]},
+        ),
+        ('a\tn\n"big\t1\nmid\t2\npipe 5"\t3\n', {"a": ['"big', "mid", 'pipe 5"'], "n": [1, 2, 3]}),
+        ('a,n\n3,0.5\n"1,2",1.5\n"2,4",2\n', {"a": ["3", "1,2", "2,4"], "n": [0.5, 1.5, 2]}),
+        ("a,b\n950,0.12\n1.2 K,15%\n15 K,1\n", {"a": ["950", "1.2 K", "15 K"], "b": ["0.12", "15%", "1"]}),
         ("a,a\n1,2\n", {"a": [1], "a.1": [2]}),
         ("a,b\nNone,1.2.3\n-,1.2.10\n", {"a": ["None", "-"], "b": ["1.2.3", "1.2.10"]}),
         ("a,b\n1.234,x\n2.345,y\n", {"a": [1.234, 2.345], "b": ["x", "y"]}),
@@ -265,3 +301,181 @@ def test_a_damaged_file_gives_a_table_or_a_value_error(name, data):
         assert str(error).endswith(".")  # a sentence of ours, not a library's complaint
     else:
         assert len(table) and table.columns.is_unique
+
+
+def test_utf16_needs_no_byte_order_mark():
+    assert read("town;rain\nZürich;3\n".encode("utf-16-le"))["town"].tolist() == ["Zürich"]
+
+
+PERCENT_CELLS = workbook([["x", "y"], [0.9, "a"], [0.07, "a"]], "0%")
+
+
+@pytest.mark.parametrize(
+    ("training", "options", "later", "expected"),
+    [
+        (column(["0%", "99%"]), {}, PERCENT_CELLS, [90, 7]),
+        (PERCENT_CELLS, {}, column(["90%", "7%"]), [0.9, 0.07]),
+        (column(["1.980.000", "5"], ";"), {}, column(["900.000", "800.000"], ";"), [900_000, 800_000]),
+        (column(["1.980.000", "5"], ";"), {}, "x\n900.000\n", [900_000]),
+        (column(["1.980.000", "5"], ";"), {}, workbook([["x"], [900.125]]), [900.125]),
+        ("x;z\n1.980.000;2,5\n", {}, "x,z\n900.000,2.5\n", [900]),
+        ("x;z\n1.980.000;2.5\n", {}, "x;z\n900.000;2.5\n", [900_000]),
+        (column(["1.234"], ";"), {"decimal": ","}, column(["2.500"], ";"), [2500]),
+        (column(["02134", "10001"]), {}, column(["2134", "10001.0"]), ["02134", "10001"]),
+        (column(["3/25/2024"]), {}, column(["03/04/2024"]), [pd.Timestamp("2024-03-04")]),
+        (column(["24/03/25"]), {"date_order": "ymd"}, column(["24/04/01"]), [pd.Timestamp("2024-04-01")]),
+        (column(["5", "-999"]), {"blank": ["-999"]}, column(["-999", "7"]), [np.nan, 7]),
+        (column(["NA", "EU"]), {"text": ["x"]}, column(["NA"]), ["NA"]),
+        (column(["5"], ":"), {"separator": ":"}, column(["7"], ":"), [7]),
+        (column(["Iğdır"]).encode("cp1254"), {"encoding": "cp1254"}, "x\nIğdır".encode("cp1254"), ["Iğdır"]),
+    ],
+    ids=range(15),
+)
+def test_a_later_file_is_read_as_the_training_file_was(training, options, later, expected):
+    model = like(read(training, **options))
+    np.testing.assert_equal(read(later, like=model)["x"].tolist(), expected)
+
+
+@pytest.mark.parametrize("later", [["900 g"], ["900 g", *["50 kg"] * 30]])
+def test_another_unit_is_refused(later):
+    with pytest.raises(ValueError, match=r"'kg'.*'g'"):
+        read(column(later), like=like(read(column(["50 kg", "61 kg"]))))
+
+
+def test_a_unit_that_appears_or_vanishes_is_reported():
+    with pytest.warns(TableWarning, match="had '%' in training and has no unit"):
+        assert read(column(["0.9"]), like=like(read(column(["5%", "90%"]))))["x"][0] == 0.9
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (column(["3/25/55", "7/14/68", "1/30/69"]), "two digits.*1969 to 2068"),
+        (column(["NA", "EU", "AS"]), "'NA'.*--text 'x'"),
+        (column(["1.234", "2.345"], "\t"), "--decimal"),
+        (column(["male"] * 9 + ["MALE"]), "kept apart"),
+        ('x,y\n",1\nb,2\n",3\nc,4\n', "Lines 2 to 4 were read as one row"),
+        (column(["İstanbul", "İzmir"]).encode("cp1254"), "read as .*--encoding"),
+        (workbook([["x", "y"], [1, "=A2*2"], [2, 4]]), "Formulas without a stored result, such as B2"),
+        (workbook([["x", "y"], ["a", 1], [None, 2]], merged="A2:A3"), "merged cells, such as A2:A3"),
+    ],
+    ids=range(8),
+)
+def test_an_assumption_is_reported(content, message):
+    with pytest.warns(TableWarning, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize("name", ["all quoted", "utf-16", "xlsx", "parquet", "decimal comma"])
+def test_a_clean_file_gives_no_warning(name):
+    with warnings.catch_warnings(action="error"):
+        read(VARIANTS[name], like=like(read(VARIANTS[name], target="label")))
+
+
+def test_na_is_a_value_in_a_column_declared_to_be_text():
+    assert read(column(["NA", "EU", "AS"]), target="x", text=["x"])["x"].tolist() == ["NA", "EU", "AS"]
+    assert read(column(["NA", "12", "7"]), text=["x"])["x"].isna().tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("cells", "total"),
+    [(["05", *[20, 30, 40] * 100], 9005), ([*range(11), "unknown"], 55), ([*[1, 2, 3] * 50, "tbc"], 300)],
+    ids=range(3),
+)
+def test_one_slip_leaves_a_column_numbers(cells, total):
+    assert read(column(cells))["x"].sum() == total
+
+
+@pytest.mark.parametrize(
+    ("content", "n_rows"),
+    [
+        ("v,z,w\n-,-,-\n90,1,a\n,,\n20,3,b\n", 4),
+        ("v,z,w\n90,1,a\n20,3,b\n5,,\n,,a\n,,Acme Trading Ltd\n7\n", 6),
+        ("w,v,z\na,90,1\nb,20,3\nTotal,,\n", 3),
+        ("v\n1\n\n3\n", 3),
+    ],
+)
+def test_every_row_of_data_is_kept(content, n_rows):
+    assert len(read(content, like=like(pd.DataFrame({"v": [1, 2], "z": [1, 2], "w": ["a", "b"]})))) == n_rows
+
+
+def test_a_very_long_cell_is_read():
+    assert len(read(column(["x" * 140_000]), separator=",")["x"][0]) == 140_000
+
+
+def test_a_workbooks_label_is_as_it_is_shown():
+    assert read(workbook([["y", "x"], [1.125, 1], [2.5, 2]]), target="y")["y"].tolist() == ["1.125", "2.5"]
+
+
+def test_a_far_date_in_old_parquet_is_as_stored():
+    end = pa.array(np.array(["9999-12-31"], "datetime64[us]"))
+    pq.write_table(pa.table({"end": end}), file := io.BytesIO(), use_deprecated_int96_timestamps=True)
+    assert read(file.getvalue())["end"][0].year == 9999
+
+
+def test_a_numeric_target_is_read_like_any_number():
+    table = read("x;price\n1;1.250,5 €\n2;-\n3;980 €\n", target="price", task="regression")
+    assert table.to_dict("list") == {"x": [1, 3], "price": [1250.5, 980]}
+
+
+def test_whole_prices_never_become_classes_in_silence():
+    with pytest.raises(ValueError, match="--task regression"):
+        read(column(np.arange(3000) % 300 * 500), target="x")
+    with pytest.warns(TableWarning, match="--task regression"):
+        read(column(np.arange(3000) % 300), target="x")
+
+
+def test_a_file_without_names_is_matched_by_the_training_files_layout():
+    model = like(read("a,1,5,8\nb,2,6,9\n", header=False, target=0).drop(columns=["x0", "x3"]))
+    for content in ("a,3,7,0\n", "3,7,0\n", "3,7\n"):
+        assert model.encoding_.transform(read(content, like=model)).tolist() == [[3, 7]]
+
+
+def repeating_workbook(text, n_rows):
+    """Return a workbook in which every cell points to one shared string."""
+    source, file = zipfile.ZipFile(io.BytesIO(workbook([["x"]]))), io.BytesIO()
+    space = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+    rows = '<row><c t="s"><v>0</v></c></row>' * n_rows
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    parts = {name: source.read(name).decode() for name in source.namelist()} | {
+        "xl/sharedStrings.xml": f"<sst {space}><si><t>{text}</t></si></sst>",
+        "xl/worksheets/sheet1.xml": f"<worksheet {space}><sheetData>{rows}</sheetData></worksheet>",
+    }
+    parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace(
+        "</Types>", f'<Override PartName="/xl/sharedStrings.xml" ContentType="{kind}"/></Types>'
+    )
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
+    return file.getvalue()
+
+
+UNDER_A_CAP = """
+import resource, sys, openpyxl, pyarrow
+from obtrees import read_table
+pyarrow.set_cpu_count(1)
+read_table(sys.argv[1])
+in_use = int(open("/proc/self/status").read().split("VmData:")[1].split()[0]) * 1024
+resource.setrlimit(resource.RLIMIT_DATA, (in_use + 2**29,) * 2)
+for path in sys.argv[2:]:
+    try:
+        read_table(path)
+    except ValueError as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory needs Linux")
+def test_tiny_files_that_unpack_to_gigabytes_are_refused_in_half_a_gigabyte(tmp_path):
+    text = "x" * 10**6
+    repeated = pa.table({"x": pa.DictionaryArray.from_arrays(np.zeros(5000, np.int32), [text])})
+    (tmp_path / "warm-up").write_bytes(VARIANTS["parquet"])
+    (tmp_path / "xlsx").write_bytes(repeating_workbook(text, 5000))
+    (tmp_path / "gzip").write_bytes(gzip.compress(text.encode()) * 300)
+    (tmp_path / "short rows").write_bytes(gzip.compress(b"a," * 5000 + b"b\n" + b"1\n" * 15_000))
+    for stored in (True, False):  # as a categorical, and as plain text
+        pq.write_table(repeated, tmp_path / f"parquet {stored}", compression="zstd", store_schema=stored)
+    files = [tmp_path / name for name in ("xlsx", "gzip", "short rows", "parquet True", "parquet False")]
+    command = [sys.executable, "-c", UNDER_A_CAP, tmp_path / "warm-up", *files]
+    messages = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert len(messages) == len(files) and all("too large" in message for message in messages), messages

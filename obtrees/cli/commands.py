@@ -65,7 +65,7 @@ def _deliver(content: str, out: str | None) -> str:
         write_atomically(out, content)
     return content if out is None else ""
 
-# %% ../../nbs/library/cli/commands.ipynb #50c560f8
+# %% ../../nbs/library/cli/commands.ipynb #74e3a9b4
 def _read(options: Namespace, **purpose: Any) -> pd.DataFrame:
     given = {name: value for name, value in vars(options).items() if name in _READING}
     return obtrees.read_table(sys.stdin.buffer if options.file == "-" else options.file, **given, **purpose)
@@ -73,7 +73,10 @@ def _read(options: Namespace, **purpose: Any) -> pd.DataFrame:
 
 def _read_labelled(options: Namespace) -> tuple[pd.DataFrame, np.ndarray]:
     table = _read(options, target=options.target)
-    target, dropped = table.attrs["target"], [find_column(list(table), name) for name in options.drop]
+    target, dropped = (
+        table.attrs["target"],
+        [find_column(list(table), name, "--drop") for name in options.drop],
+    )
     X, y = table.drop(columns=[target, *dropped]), table[target].to_numpy()
     classes = pd.unique(y).tolist()
     if len(classes) < 2:

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/tables/cells.ipynb #256262f3
+# %% ../../nbs/library/tables/cells.ipynb #aff8f88a
 import re
-import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,173 +17,128 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import BoolArray, IndexArray
-from .columns import BLANKS, MISSING_MARKS
-from .layout import note, tidy
+from ..arrays import BoolArray, FloatArray, IndexArray
+from .columns import BLANKS, level_text
+from .layout import tidy
 
-# %% ../../nbs/library/tables/cells.ipynb #e4b4a50d
-@dataclass(frozen=True)
-class Cells:
-    """A column of text: its distinct values, and each row's position among them (-1 where blank)."""
+# %% ../../nbs/library/tables/cells.ipynb #0ea921ae
+class Cells(NamedTuple):
+    """A column of text: its distinct texts, each row's position among them (-1 where blank), and its line."""
 
     name: str
-    texts: pd.Series
+    texts: list[str]
     codes: IndexArray
-    lines: pd.Index
+    lines: IndexArray
 
-    def without(self, blank: Any) -> "Cells":
-        """Return the column in which the texts marked in `blank` are blanks."""
-        kept = ~np.asarray(blank, dtype=bool)
-        if kept.all():
+    def without(self, blanks: Collection[str]) -> "Cells":
+        """Return the column in which these texts are blanks."""
+        if not (found := set(blanks).intersection(self.texts)):
             return self
-        position = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
-        return Cells(self.name, self.texts[kept].reset_index(drop=True), position[self.codes], self.lines)
+        kept = np.array([text not in found for text in self.texts])
+        codes = self.spread(np.where(kept, np.cumsum(kept) - 1, -1), -1)
+        return self._replace(texts=[text for text in self.texts if text not in found], codes=codes)
 
-    def spread(self, values: pd.Series) -> pd.Series:
+    def spread(self, values: Any, blank: Any) -> np.ndarray:
         """Give each row the entry of `values` that belongs to its text."""
-        return pd.Series(values.array.take(self.codes, allow_fill=True), index=self.lines)
-
-    def rows(self, marked: Any) -> IndexArray:
-        """Return the rows that hold one of the marked texts."""
-        return np.flatnonzero(np.append(np.asarray(marked, dtype=bool), False)[self.codes])
+        return np.append(values, blank)[self.codes]
 
     def example(self, marked: Any) -> str:
-        row = self.rows(marked)[0]
-        return f"{self.texts.iloc[self.codes[row]][:40]!r} on line {self.lines[row]}"
+        row = self.spread(marked, False).argmax()
+        return f"{self.texts[self.codes[row]][:40]!r} on line {self.lines[row]}"
 
-# %% ../../nbs/library/tables/cells.ipynb #b981298f
-def to_cells(column: pd.Series, blanks: Collection[str] = (), keep: Collection[str] = ()) -> Cells:
-    """Tidy a column of text. `blanks` are further marks for a blank; `keep` are never one."""
-    codes, distinct = pd.factorize(column.astype("string[pyarrow]").str.strip())
-    texts = pd.Series(distinct)
-    if texts.str.contains(r"[^\x00-\x7f]").any():
-        merged, distinct = pd.factorize(texts.map(tidy).astype("string[pyarrow]"))
-        codes, texts = np.append(merged, -1)[codes], pd.Series(distinct)
-    return Cells(str(column.name), texts, codes, column.index).without(
-        pc.is_in(pa.array(texts), pa.array(sorted({*MISSING_MARKS, *blanks} - {*keep}), pa.string()))
-    )
-
-# %% ../../nbs/library/tables/cells.ipynb #d8726893
-def spelling_key(text: str) -> str:
-    """Return what is left of a value when case, character width and a final full stop are ignored."""
-    key = unicodedata.normalize("NFKC", text).removesuffix(".")
-    return key.casefold() if len(key) > 2 or key.casefold() == "no" else key
-
-
-def usual_spellings(cells: Cells) -> pd.Series:
-    """Return the texts, with each rare spelling replaced by the usual one."""
-    texts, counts = cells.texts.tolist(), np.bincount(cells.codes[cells.codes >= 0])
-    usual: dict[str, int] = {}
-    for i in np.argsort(-counts, kind="stable")[:10_000]:
-        commonest = usual.setdefault(spelling_key(texts[i]), i)
-        if 4 * counts[i] <= counts[commonest]:
-            texts[i] = texts[commonest]
-    if (changed := cells.texts.to_numpy() != np.array(texts, dtype=object)).any():
-        meant = texts[cells.codes[cells.rows(changed)[0]]]
-        note(
-            f"Column {cells.name!r} has other spellings: {cells.example(changed)} is read as {meant[:40]!r}."
+# %% ../../nbs/library/tables/cells.ipynb #9051af81
+def to_cells(name: str, column: Any, lines: IndexArray) -> Cells:
+    """Tidy a column of Arrow text, or spell a Series as text."""
+    if isinstance(column, pd.Series):
+        column = pa.array(
+            column.astype(object).map(level_text, na_action="ignore").fillna(""), pa.large_string()
         )
-    return pd.Series(texts, dtype=object)
+    encoded = pc.utf8_trim_whitespace(column).dictionary_encode()
+    texts, codes = encoded.dictionary.to_numpy(zero_copy_only=False).tolist(), encoded.indices.to_numpy()
+    if not "".join(texts).isascii():
+        merged, distinct = pd.factorize(np.array([*map(tidy, texts)], dtype=object))
+        texts, codes = distinct.tolist(), merged[codes]
+    return Cells(name, texts, codes, lines).without([""])
 
-# %% ../../nbs/library/tables/cells.ipynb #3fc13e17
-class Readings(NamedTuple):
-    """The values of a column's texts under each of two conventions."""
+# %% ../../nbs/library/tables/cells.ipynb #5c206ee7
+@dataclass
+class Readings:
+    """A column's values under each convention, and the units beside its numbers ("" for none)."""
 
     cells: Cells
-    values: dict[str, pd.Series]
+    values: dict[str, np.ndarray]
+    units: frozenset[str] = frozenset()
 
-    def misfits(self, convention: str) -> int:
-        return len(self.cells.rows(pd.isna(self.values[convention].to_numpy())))
-
-    def winner(self) -> str | None:
-        first, second = sorted(self.values, key=self.misfits)
-        return first if self.misfits(first) < self.misfits(second) else None
+    def __post_init__(self) -> None:
+        rows = np.bincount(self.cells.codes + 1, minlength=len(self.cells.texts) + 1)[1:]
+        self.misfits = {
+            convention: int(rows[np.isnan(values)].sum()) for convention, values in self.values.items()
+        }
+        self.best = [convention for convention, n in self.misfits.items() if n == min(self.misfits.values())]
 
     def disputed(self) -> BoolArray:
-        first, second = (values.to_numpy() for values in self.values.values())
-        return pd.notna(first) & pd.notna(second) & (first != second)
+        """Mark the texts on which the best conventions differ."""
+        values = np.array([self.values[convention] for convention in self.best])
+        return ((values != values[0]) & ~np.isnan(values).all(axis=0)).any(axis=0)
 
-    def strays(self) -> pd.Series:
-        return self.values[min(self.values, key=self.misfits)].isna()
-
-    def is_convincing(self) -> bool:
-        """Tell whether all texts fit, or nine rows in ten of a column too varied to be a category."""
-        misfits, given = min(map(self.misfits, self.values)), int(np.sum(self.cells.codes >= 0))
-        return given > 0 and (not misfits or (misfits <= given / 10 and len(self.cells.texts) > 12))
-
-# %% ../../nbs/library/tables/cells.ipynb #59930843
-_PLAIN = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[+-]?(?i:inf|infinity)"
-_GROUPED = r"[+-]?[1-9][0-9]{0,2}((,[0-9]{2})*(,[0-9]{3})+|( [0-9]{3})+|('[0-9]{3})+)(\.[0-9]*)?"
-_UNIT = re.compile(
-    r" ?[$€£¥₹%] ?|(?<=\d) ?(?:°[CF]?|[kcm]?m|[km]?g|m?[ls]|lbs?)$|(?<=\d) [^\W\d][^\s\d]{0,9}2?$"
+# %% ../../nbs/library/tables/cells.ipynb #becf1303
+_NUMBER = re.compile(
+    r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[+-]?(?i:inf|infinity)"
+    r"|[+-]?[1-9][0-9]{0,2}((,[0-9]{2})*(,[0-9]{3})+|( [0-9]{3})+|('[0-9]{3})+)(\.[0-9]*)?"  # grouped
 )
+_UNIT = re.compile(r"[$€£¥₹%]|(?<=\d) ?(?:°[CF]?|[kcm]?m|[km]?g|m?[ls]|lbs?)$|(?<=\d) [^\W\d][^\s\d]{0,9}2?$")
 _ASCII = str.maketrans("０１２３４５６７８９．，－−–’\u202f\u2009", "0123456789.,---'  ")
+_SWAP, _UNGROUP = str.maketrans(".,", ",."), str.maketrans("", "", ", '")
 
 
-def _bare(texts: pd.Series) -> pd.Series:
-    """Strip what surrounds the digits of a number."""
-    if texts.str.fullmatch(r"[+-]?[0-9.,]+([eE][+-]?[0-9]+)?").all():
-        return texts
-    if (
-        texts.head(500).str.fullmatch(r"[^\pL]*\pN[^\pL]*([eE][+-]?\d+)?[\pL/°²³]{0,10}2?").sum()
-        < min(len(texts), 500) / 2
-    ):
-        return texts
-    listed = [text.translate(_ASCII) for text in texts]
-    if len({unit.strip() for text in listed for unit in _UNIT.findall(text)}) == 1:
-        listed = [_UNIT.sub("", text).strip() for text in listed]
-    return pd.Series([re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", text) for text in listed], dtype=texts.dtype)
-
-
-def _with_point(texts: pd.Series) -> pd.Series:
-    if not (fits := texts.str.fullmatch(f"(?:{_PLAIN})")).all():
-        fits |= texts.str.fullmatch(_GROUPED)
-        texts = texts.str.replace(r"[, ']", "", regex=True)
-    return texts.where(fits).astype("float64[pyarrow]").astype(np.float64)
-
-# %% ../../nbs/library/tables/cells.ipynb #060bbab5
-def _plain_readings(cells: Cells) -> Readings | None:
-    """Take the short way through numbers as programs write them, unless every point could mark thousands."""
-    texts = pa.array(cells.texts)
-    if not pc.all(pc.match_substring_regex(texts, f"^(?:{_PLAIN})$")).as_py():
-        return None
-    pointed = np.asarray(pc.match_substring(texts, "."))
-    if pointed.any() and pointed.sum() == pc.sum(pc.match_substring_regex(texts, r"\.[0-9]{3}$")).as_py():
-        return None
-    values = np.asarray(texts.cast(pa.float64()))
-    return Readings(cells, {".": pd.Series(values), ",": pd.Series(np.where(pointed, np.nan, values))})
-
-
-def read_numbers(cells: Cells) -> Readings:
-    if plain := _plain_readings(cells):
-        return plain
-    cells = cells.without(cells.texts.str.lower().isin(BLANKS | {"–", "—"}))
-    bare = _bare(cells.texts)
-    swapped = (
-        bare.str.replace(".", "\0", regex=False)
-        .str.replace(",", ".", regex=False)
-        .str.replace("\0", ",", regex=False)
+def _with_point(texts: list[str]) -> FloatArray:
+    return np.array(
+        [float(text.translate(_UNGROUP)) if _NUMBER.fullmatch(text) else np.nan for text in texts]
     )
-    return Readings(cells, {".": _with_point(bare), ",": _with_point(swapped)})
 
-# %% ../../nbs/library/tables/cells.ipynb #c4c45b9d
+
+def _spelled_numbers(cells: Cells) -> Readings:
+    cells = cells.without([text for text in cells.texts if text.lower() in BLANKS or text in "–—"])
+    texts = [text.translate(_ASCII) for text in cells.texts]
+    units = np.array(["".join(_UNIT.findall(text)).strip() for text in texts], dtype=object)
+    bare = [re.sub(r"^\( ?(.+?) ?\)$|^(.+)-$|^- ", r"-\1\2", _UNIT.sub("", text).strip()) for text in texts]
+    values = {".": _with_point(bare), ",": _with_point([text.translate(_SWAP) for text in bare])}
+    found = frozenset(units[~np.isnan(values["."]) | ~np.isnan(values[","])])
+    if len(found - {""}) == 1 and found - {""} <= set("$€£¥₹"):
+        found -= {""}
+    if len(found) > 1:
+        values = {mark: np.where(units == "", numbers, np.nan) for mark, numbers in values.items()}
+    return Readings(cells, values, found)
+
+# %% ../../nbs/library/tables/cells.ipynb #af5436fd
+def read_numbers(cells: Cells) -> Readings:
+    joined = "\0".join(cells.texts)
+    marks = [mark for mark in ".," if mark in joined]
+    is_decimal = len(marks) == 1 and re.search(r"[.,](?![0-9]{3}\b)", joined)
+    if (is_decimal or not marks) and re.fullmatch(r"[-+0-9.,eE\0]+", joined):
+        with suppress(ValueError):
+            numbers = np.array(
+                joined.replace(",", ".").split("\0") if marks == [","] else cells.texts, dtype=float
+            )
+            values = {mark: numbers if marks in ([], [mark]) else numbers + np.nan for mark in ".,"}
+            return Readings(cells, values, frozenset([""]))
+    return _spelled_numbers(cells)
+
+# %% ../../nbs/library/tables/cells.ipynb #6269ed44
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {name[:n]: i for i, name in enumerate(_MONTHS.split(), start=1) for n in (3, 4, 9)}
-_DATE = re.compile(
+DATE = re.compile(
     r"(?:[A-Za-z]{3,9},? )??"  # a weekday
-    r"(\d{1,4}|[A-Za-z]{3,9})(?:st|nd|rd|th)?([-/.年 ]) ?"
-    r"(\d\d?|[A-Za-z]{3,9})(?:st|nd|rd|th)?[-/.,月 ] ?"
-    r"(\d{1,4})日?"
+    r"(?P<first>\d{1,4}|[A-Za-z]{3,9})(?:st|nd|rd|th)?([-/.年 ]) ?"
+    r"(\d\d?|[A-Za-z]{3,9})(?:st|nd|rd|th)?[-/.,月 ] ?(?P<last>\d{1,4})日?"
     r"(?:(?:T|,? +)(\d\d?)(:\d\d(?::\d\d(?:\.\d{1,6})?)?)\d* ?([AaPp][Mm])?"  # a time
     r" ?(Z|UTC|GMT|[+-]\d\d:?\d*)?)?"  # its zone
 )
 
 
-def _iso(text: str, order: str) -> str | None:
-    if not (found := _DATE.fullmatch(text)):
-        return None
+def _iso(found: re.Match[str], order: str) -> str | None:
     first, mark, second, last, hour, minutes, half, zone = found.groups()
-    if len(first) == 4 and first.isdigit():
+    if first.isdigit() and (len(first) == 4 or order == "ymd"):
         year, month, day = first, second, last
     elif first.isalpha() or (order == "mdy" and second.isdigit()):
         month, day, year = first, second, last
@@ -198,45 +153,13 @@ def _iso(text: str, order: str) -> str | None:
     offset = zone if zone and zone[0] in "+-" else "Z"
     return f"{century}{year}-{number:02}-{int(day):02}T{hours:02}{minutes or ':00'}{offset}"
 
-
-def read_dates(cells: Cells) -> Readings:
-    cells = cells.without(cells.texts.str.lower().isin(BLANKS | {"0000-00-00"}))
-    texts = cells.texts.tolist()
-    if sum(bool(_DATE.fullmatch(text)) for text in texts[:500]) < len(texts[:500]) / 2:
-        texts = [""] * len(texts)
-
-    def reading(order: str) -> pd.Series:
-        iso = pd.Series([text and _iso(text, order) for text in texts], dtype=object)
-        return (
-            pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce")
-            .dt.tz_localize(None)
-            .dt.as_unit("us")
-        )
-
-    return Readings(cells, {order: reading(order) for order in ("dmy", "mdy")})
-
-# %% ../../nbs/library/tables/cells.ipynb #dca63855
-def settle(
-    readings: Readings, chosen: str | None, others: Collection[str], customary: Callable[[str], str | None]
-) -> pd.Series:
-    """Return each row's value. `others` are the conventions that other columns have shown."""
-    cells, (first, second) = readings.cells, readings.values
-    what, option = ("number", "--decimal") if first == "." else ("date", "--date-order")
-    convention = (
-        readings.winner() if chosen is None or readings.misfits(chosen) > len(cells.codes) / 10 else chosen
-    )
-    convention = convention or chosen or (next(iter(others)) if len(others) == 1 else None)
-    if convention is None and (disputed := readings.disputed()).any():
-        convention = customary(cells.texts[disputed].iloc[0])
-        if convention is None:
-            raise ValueError(
-                f"Column {cells.name!r} is ambiguous: the {what} {cells.example(disputed)} can be read "
-                f"in two ways. Give {option} '{first}' or {option} '{second}'."
-            )
-    values = readings.values[convention or first]
-    if misfits := len(cells.rows(values.isna())):
-        found = f"Column {cells.name!r} should hold {what}s, but has {cells.example(values.isna())}"
-        if misfits > len(cells.codes) / 10:
-            raise ValueError(f"{found}. Correct it, or give --blank if it marks a missing value.")
-        note(f"{found}. Cells read as blank for that reason: {misfits}.")
-    return cells.spread(values)
+# %% ../../nbs/library/tables/cells.ipynb #a6990fd6
+def read_dates(cells: Cells, year_first: bool = False) -> Readings:
+    cells = cells.without([text for text in cells.texts if text.lower() in BLANKS or text == "0000-00-00"])
+    matches, values = [*map(DATE.fullmatch, cells.texts)], {}
+    year_first = year_first or any(re.match(r"\d\d-\d\d-\d\d\b", text) for text in cells.texts[:100])
+    for order in ("dmy", "mdy", "ymd")[: 2 + year_first]:
+        iso = pd.Index([found and _iso(found, order) for found in matches], dtype=object)
+        moments = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce")
+        values[order] = moments.tz_localize(None).as_unit("us").to_numpy()
+    return Readings(cells, values)

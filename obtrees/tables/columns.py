@@ -211,16 +211,16 @@ def is_varied(values: pd.Series) -> bool:
     """Tell whether a column's values are mostly different."""
     return values.nunique() >= max(_FEW_VALUES, len(values) // 2 + 1)
 
-# %% ../../nbs/library/tables/columns.ipynb #e682aa0f
-_PADDED = re.compile(r"\s*0[0-9]+\s*")
+# %% ../../nbs/library/tables/columns.ipynb #543ffa6a
+_PADDED = re.compile(r"\0( *0[0-9]+ *)(?=\0)")
 _CODE_WIDTH = 4  # quantities of this many digits seldom all have the same length
 
 
 def are_codes(texts: list[str], codes: IndexArray) -> bool:
     """Tell whether leading zeros belong to a column, given its distinct texts and each row's position."""
-    padded = [i for i, text in enumerate(texts) if text[:1] in "0 " and _PADDED.fullmatch(text)]
-    if not padded:
+    if not (found := set(_PADDED.findall("\0".join(["", *texts, ""])))):
         return False
+    padded = [i for i, text in enumerate(texts) if text in found]
     n_padded, n_given = np.isin(codes, padded).sum(), np.count_nonzero(codes >= 0)
     is_rare = 20 * n_padded <= n_given or (n_padded == 1 and n_given >= _FEW_VALUES)
     widths = {len(text) for text in texts if text.isdigit()}

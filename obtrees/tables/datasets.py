@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['DATASETS', 'Split', 'load_dataset', 'feature_names']
 
-# %% ../../nbs/library/tables/datasets.ipynb #86b02c50
+# %% ../../nbs/library/tables/datasets.ipynb #392ec747
 import os
+import warnings
 from collections.abc import Callable
 from http.client import HTTPException
 from importlib.resources import files
@@ -20,9 +21,17 @@ from sklearn.model_selection import train_test_split
 
 from ..arrays import FloatArray, IndexArray
 
-# %% ../../nbs/library/tables/datasets.ipynb #052554e2
+# %% ../../nbs/library/tables/datasets.ipynb #ead606bd
 class Split(NamedTuple):
-    """Training and test rows, in the order of scikit-learn's `train_test_split`."""
+    """Training and test rows, in the order of scikit-learn's `train_test_split`.
+
+    Attributes
+    ----------
+    X_train, X_test : ndarray or DataFrame
+        The rows.
+    y_train, y_test : ndarray
+        Their labels.
+    """
 
     X_train: Any
     X_test: Any
@@ -73,13 +82,13 @@ def _from_file(file: Any) -> _Named:
         split = Split(X_train, X_test, labels[stored["y_train"]], labels[stored["y_test"]])
         return split, stored["feature_names"].tolist()
 
-# %% ../../nbs/library/tables/datasets.ipynb #5932677d
-# How OpenML knows each set, and the training rows of its standard split.
-_BENCHMARKS: dict[str, tuple[dict[str, Any], int | None]] = {
-    "pendigits": ({"data_id": 32}, 7494),
-    "mnist": ({"name": "mnist_784", "version": 1}, 60000),
-    "satimage": ({"name": "satimage", "version": 1}, 4435),
-    "optdigits": ({"data_id": 28}, 3823),
+# %% ../../nbs/library/tables/datasets.ipynb #608ca164
+# How OpenML knows each set, and the training and test rows of its standard split.
+_BENCHMARKS: dict[str, tuple[dict[str, Any], tuple[int, int] | None]] = {
+    "pendigits": ({"data_id": 32}, (7494, 3498)),
+    "mnist": ({"name": "mnist_784", "version": 1}, (60000, 10000)),
+    "satimage": ({"name": "satimage", "version": 1}, (4435, 2000)),
+    "optdigits": ({"data_id": 28}, (3823, 1797)),
     "segment": ({"data_id": 36}, None),
     "spambase": ({"data_id": 44}, None),
     "connect4": ({"data_id": 40668}, None),
@@ -88,9 +97,9 @@ _BENCHMARKS: dict[str, tuple[dict[str, Any], int | None]] = {
     "covertype_50k": ({"name": "covertype", "version": 3}, None),
 }
 
-# %% ../../nbs/library/tables/datasets.ipynb #8051f528
+# %% ../../nbs/library/tables/datasets.ipynb #92179e95
 def _from_openml(name: str) -> _Named:
-    query, n_train = _BENCHMARKS[name]
+    query, sizes = _BENCHMARKS[name]
     try:
         found = sklearn_data.fetch_openml(**query, as_frame=True, n_retries=1)
     except (OSError, HTTPException, ValueError) as error:
@@ -104,8 +113,12 @@ def _from_openml(name: str) -> _Named:
     X, y = table.to_numpy(np.float32 if name == "mnist" else np.float64), _labels(found.target)
     if name == "covertype_50k":
         X, _, y, _ = train_test_split(X, y, train_size=50_000, stratify=y, random_state=0)
-    split = _split(X, y) if n_train is None else Split(X[:n_train], X[n_train:], y[:n_train], y[n_train:])
-    return split, list(table.columns)
+    if sizes and len(X) == sum(sizes):
+        return Split(*np.split(X, sizes[:1]), *np.split(y, sizes[:1])), list(table.columns)
+    if sizes:
+        message = f"OpenML's {name!r} has {len(X):,} rows, not the {sum(sizes):,} of the standard split"
+        warnings.warn(f"{message}. It is split 80/20, so results differ from published ones.", stacklevel=4)
+    return _split(X, y), list(table.columns)
 
 # %% ../../nbs/library/tables/datasets.ipynb #c40a5b4c
 _SMALL = ("iris", "wine", "breast_cancer", "digits")
@@ -133,12 +146,35 @@ def _load(name: str) -> _Named:
         return _from_file(file)
     return _from_openml(name)
 
-# %% ../../nbs/library/tables/datasets.ipynb #35e7740a
+# %% ../../nbs/library/tables/datasets.ipynb #93c31bd2
 DATASETS = ("letter", "penguins", *_SMALL, *_TOYS, *_BENCHMARKS)
 
 
 def load_dataset(name: str) -> Split:
-    """Return `X_train, X_test, y_train, y_test` of one of `DATASETS`; only Penguins has DataFrames."""
+    """Return the training and test rows of a data set, split the same way every time.
+
+    Parameters
+    ----------
+    name : str
+        "letter", "penguins", "iris", "wine", "breast_cancer", "digits", or one of the toys "moons",
+        "circles", "xor", "spirals" and "blobs", which load offline. The benchmarks "pendigits", "mnist",
+        "satimage", "optdigits", "segment", "spambase", "connect4", "magic", "dry_bean" and "covertype_50k"
+        come from the folder that `OBTREES_DATA` names, or else from OpenML.
+
+    Returns
+    -------
+    split : Split
+        The named tuple `X_train, X_test, y_train, y_test`, of arrays; only Penguins has DataFrames. It is the
+        set's standard split if there is one, and otherwise 80/20 within each class. A download that lacks the
+        standard number of rows is split 80/20 too, with a warning.
+
+    Examples
+    --------
+    >>> from obtrees import load_dataset
+    >>> X_train, X_test, y_train, y_test = load_dataset("iris")
+    >>> X_train.shape, X_test.shape
+    ((120, 4), (30, 4))
+    """
     return _load(name)[0]
 
 
