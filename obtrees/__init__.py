@@ -11,17 +11,22 @@ from typing import Any
 
 from . import old_names
 
-# %% ../nbs/library/api.ipynb #dc19b6ff
+# %% ../nbs/library/api.ipynb #06459f07
 __version__ = "0.1.0"
 
 _HOMES = {
     "Tree": "core.tree",
     "TAOClassifier": "hard.estimators",
     "TAOClassifierCV": "hard.tuning",
+    "TAOForestClassifier": "hard.forests",
+    "TAORegressor": "hard.estimators",
+    "TAORegressorCV": "hard.tuning",
+    "TAOForestRegressor": "hard.forests",
     "SoftTreeClassifier": "soft.estimators",
+    "SoftTreeRegressor": "soft.estimators",
     "SoftTree": "soft.module",
     "harden": "soft.hardening",
-    "prune": "hard.estimators",
+    "prune": "hard.fitted",
     "load": "models",
     "from_tree": "models",
     "Objective": "hard.objectives",

@@ -5,12 +5,18 @@
 # %% auto #0
 __all__ = ['FloatArray', 'IndexArray', 'BoolArray', 'kernel', 'frozen']
 
-# %% ../nbs/library/arrays.ipynb #d0c4df96
+# %% ../nbs/library/arrays.ipynb #b4286bc4
+import inspect
+import sys
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numba
 import numpy as np
+from numba.core import event
+from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 # %% ../nbs/library/arrays.ipynb #21e071c3
@@ -18,7 +24,14 @@ FloatArray: TypeAlias = NDArray[np.floating[Any]]
 IndexArray: TypeAlias = NDArray[np.integer[Any]]
 BoolArray: TypeAlias = NDArray[np.bool_]
 
-# %% ../nbs/library/arrays.ipynb #737cd9ba
+# %% ../nbs/library/arrays.ipynb #6a61ef08
+def _checksum_of_callees(function: Callable[..., Any]) -> int:
+    visible = [value.py_func for value in function.__globals__.values() if is_jitted(value)]
+    imported = [other for other in visible if other.__module__ != function.__module__]
+    parts = [other.__qualname__.encode() + Path(inspect.getfile(other)).read_bytes() for other in imported]
+    return zlib.crc32(b"".join(sorted(parts)))
+
+# %% ../nbs/library/arrays.ipynb #cf96ec35
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` with numba. Kernels check no bounds: their callers must."""
     options: dict[str, Any] = {
@@ -27,10 +40,31 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         "error_model": "numpy",
         "no_cfunc_wrapper": True,
     }
+    function.__qualname__ += f"_{_checksum_of_callees(function):08x}"
     try:
         return numba.njit(cache=function.__module__ != "__main__", **options)(function)
     except RuntimeError:  # numba found no folder to write to
         return numba.njit(**options)(function)
+
+# %% ../nbs/library/arrays.ipynb #997efa3e
+class _CompileNotice(event.Listener):
+    """Says once, on standard error, that training kernels are being compiled."""
+
+    told = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.told and compiling.data["dispatcher"].__module__.startswith(
+            ("obtrees.hard", "obtrees.soft")
+        ):
+            self.told = True
+            notice = "obtrees: compiling kernels, which can take half a minute. They are kept for later runs."
+            print(notice, file=sys.stderr, flush=True)
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 # %% ../nbs/library/arrays.ipynb #0a4bb095
 def frozen(array: Any, dtype: Any = None) -> NDArray[Any]:

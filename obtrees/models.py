@@ -5,26 +5,27 @@
 # %% auto #0
 __all__ = ['load', 'from_tree']
 
-# %% ../nbs/library/models.ipynb #11e9b7bf
+# %% ../nbs/library/models.ipynb #4f7f3ee4
 from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
+import obtrees.hard.forests
 import obtrees.hard.tuning
-import obtrees.soft.hardening  # noqa: F401  (these two imports register every kind of model)
+import obtrees.soft.hardening  # noqa: F401  (these imports register every kind of model)
 from .core.routing import apply_tree, tally
 from .core.scaling import Scaling
 from .core.storage import _MAX_FILE_BYTES, read_model, save  # noqa: F401
 from .core.tree import Tree, sum_upwards, with_class_counts
-from .hard.estimators import TAOClassifier
-from .soft.estimators import SoftTreeClassifier
-from .soft.routing import class_reach
+from .hard.estimators import TAOClassifier, TAORegressor
+from .soft.estimators import SoftTreeClassifier, SoftTreeRegressor
+from .soft.routing import total_reach
 from .tables.columns import Column
 from .tables.encoding import Encoding
 
-# %% ../nbs/library/models.ipynb #fb09a737
+# %% ../nbs/library/models.ipynb #448aa20f
 def load(path: str | PathLike[str]) -> Any:
     """Return the model that `model.save(path)` wrote, in this release or an earlier one.
 
@@ -32,6 +33,11 @@ def load(path: str | PathLike[str]) -> Any:
     ----------
     path : str or path
         A JSON file. A damaged, foreign or newer file is a `ValueError`.
+
+    Returns
+    -------
+    model : fitted estimator
+        Of the class that was saved, with the same predictions.
 
     Examples
     --------
@@ -45,10 +51,10 @@ def load(path: str | PathLike[str]) -> Any:
     """
     return read_model(path)
 
-# %% ../nbs/library/models.ipynb #5be779f3
+# %% ../nbs/library/models.ipynb #39b422ce
 def _with_support(tree: Tree, X: Any, y: Any) -> Tree:
     if tree.soft:
-        return replace(tree, support=class_reach(tree, X, np.zeros(len(X), int), np.ones(len(X))).sum(axis=1))
+        return replace(tree, support=total_reach(tree, X, np.ones(len(X))))
     shape = tree.n_nodes, 1 if tree.regression else tree.n_classes
     counts = sum_upwards(
         tree, tally(apply_tree(tree, X), np.zeros(len(X), int) if tree.regression else y, None, shape)
@@ -57,7 +63,7 @@ def _with_support(tree: Tree, X: Any, y: Any) -> Tree:
         tree = with_class_counts(tree, counts.sum(axis=1, keepdims=True) * tree.values)
     return replace(tree, counts=counts, support=counts.sum(axis=1))
 
-# %% ../nbs/library/models.ipynb #9f87cde2
+# %% ../nbs/library/models.ipynb #8fab2c38
 def from_tree(tree: Any, X: Any = None, y: Any = None) -> Any:
     """Return a fitted estimator that answers with `tree`.
 
@@ -68,6 +74,11 @@ def from_tree(tree: Any, X: Any = None, y: Any = None) -> Any:
     X, y : table and labels, optional
         The training rows. Class k of the tree is the k-th of the sorted labels. Without them, the columns
         are `x0`, `x1`, ... and the labels are 0, 1, ...
+
+    Returns
+    -------
+    model : fitted estimator
+        A TAO estimator for a hard tree, and a soft one for a soft tree. Its `fit` would train a new tree.
 
     Examples
     --------
@@ -84,13 +95,16 @@ def from_tree(tree: Any, X: Any = None, y: Any = None) -> Any:
         raise TypeError(f"from_tree takes a Tree or a SoftTree module, not a {type(tree).__name__}.")
     if (X is None) != (y is None):
         raise ValueError("Give both X and y, or neither.")
-    model = (SoftTreeClassifier if tree.soft else TAOClassifier)(max_depth=max(tree.depth, 1))
+    kinds = (SoftTreeClassifier, SoftTreeRegressor) if tree.soft else (TAOClassifier, TAORegressor)
+    model = kinds[tree.regression](max_depth=max(tree.depth, 1))
     if X is None:
         model.encoding_ = Encoding(tuple(Column(f"x{j}") for j in range(tree.n_features)))
         model.scaling_ = Scaling(
             np.zeros(tree.n_features), np.ones(tree.n_features), np.ones(tree.n_features)
         )
-        model.classes_, model.tree_ = np.arange(tree.n_classes), tree
+        model.tree_ = tree
+        if not tree.regression:
+            model.classes_ = np.arange(tree.n_classes)
         return model
     data = model._start_fit(X, y, None)
     given = data.X.shape[1], data.y.shape[1] if tree.regression else len(data.classes)

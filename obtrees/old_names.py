@@ -14,11 +14,11 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-# %% ../nbs/library/old_names.ipynb #7649aa47
+# %% ../nbs/library/old_names.ipynb #7b0c3246
 MOVED = {
     "base": "core.base",
     "browser": "inspection.widgets",
-    "care": "hard.tao",
+    "care": "hard.care",
     "cells": "tables.cells",
     "cli": "cli.__main__",
     "columns": "tables.columns",
@@ -57,7 +57,7 @@ MOVED = {
     "scaling": "core.scaling",
     "search": "hard.search",
     "soft": "soft.estimators",
-    "soft_fused": "soft.training",
+    "soft_fused": "soft.fused",
     "soft_module": "soft.module",
     "soft_pruning": "soft.pruning",
     "soft_routing": "soft.routing",
@@ -65,7 +65,7 @@ MOVED = {
     "solver": "hard.solver",
     "sql_cells": "export.sql",
     "sql_export": "export.sql",
-    "starts": "hard.growth",
+    "starts": "hard.starts",
     "storage": "models",
     "study.clock": "study.costs",
     "study.keys": "study.store",

@@ -96,7 +96,7 @@ def _standardised(y: FloatArray, weight: FloatArray) -> tuple[FloatArray, tuple[
     deviation = np.where(np.ptp(y / size, axis=0) > 0, deviation, 1)
     return (y / size - mean) / deviation, (mean * size, deviation * size)
 
-# %% ../../nbs/library/core/base.ipynb #6c8defc8
+# %% ../../nbs/library/core/base.ipynb #0728dfcd
 class Model(BaseEstimator):
     """The base of every estimator.
 
@@ -170,7 +170,9 @@ class Model(BaseEstimator):
         X = take_rows(X, rows)
         if like is not None:
             return Training(X, y, weight, classes, like.encoding_, like.scaling_, target)
-        encoding = fit_encoding(X, effective_n_jobs(settings.get("n_jobs", 1)))
+        encoding = fit_encoding(
+            X, effective_n_jobs(settings.get("n_jobs", 1)), settings.get("categorical_features")
+        )
         X = encoding.transform(X)
         return Training(X, y, weight, classes, encoding, fit_scaling(X), target)
 
@@ -233,7 +235,7 @@ class Regressor(RegressorMixin, Model):
         y, target = _standardised(checked_targets(y, len(weight))[rows], weight[rows])
         return rows, y, weight[rows], None, target
 
-# %% ../../nbs/library/core/base.ipynb #a092c846
+# %% ../../nbs/library/core/base.ipynb #03e603c7
 class TreeModel(Model):
     """A model that is one tree.
 
@@ -292,3 +294,13 @@ class ForestModel(Model):
     """
 
     estimators_: list[Any]
+
+    def _check_trees(self) -> None:
+        """Refuse loaded trees that do not belong together."""
+        hard = all(isinstance(one, TreeModel) and one.prediction_rule() == "hard" for one in self.estimators_)
+        if not hard or len({(one.tree_.regression, one.tree_.n_classes) for one in self.estimators_}) > 1:
+            raise ValueError("a forest's estimators must be hard trees with the same outputs")
+        if self.estimators_[0].tree_.regression != isinstance(self, Regressor):
+            raise ValueError("a forest's trees must have its own task")
+        if isinstance(self, Classifier):
+            check_number("power_", getattr(self, "power_", None), 0, 100, strict=True)

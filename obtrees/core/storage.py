@@ -52,7 +52,7 @@ class _Planes(_Part):
     weights: list[list[float]]
     bias: list[float]
 
-# %% ../../nbs/library/core/storage.ipynb #c7ea2c50
+# %% ../../nbs/library/core/storage.ipynb #1e727fd0
 class _Linear(_Planes):  # an entry for each output of each node
     low: list[float] | None = None
     high: list[float] | None = None
@@ -68,6 +68,7 @@ class _Tree(_Planes):
     regression: bool = False
     counts: list[list[float]] | None = None
     linear: _Linear | None = None
+    shortened: list[list[tuple[float, float]]] | None = None
 
 
 class _Model(_Part):
@@ -118,7 +119,7 @@ def _read_array(content: _Array, memory: _Allowance) -> NDArray[Any]:
         raise ValueError(f"an array holds values that do not fit its dtype {content.dtype}")
     return array
 
-# %% ../../nbs/library/core/storage.ipynb #f0341af1
+# %% ../../nbs/library/core/storage.ipynb #1f279d14
 def _write_planes(weights: FloatArray, bias: FloatArray) -> dict[str, Any]:
     features, nonzero = [np.flatnonzero(w).tolist() for w in weights], [w[w != 0].tolist() for w in weights]
     return {"features": features, "weights": nonzero, "bias": bias.tolist()}
@@ -126,7 +127,9 @@ def _write_planes(weights: FloatArray, bias: FloatArray) -> dict[str, Any]:
 
 def _write_tree(tree: Tree) -> dict[str, Any]:
     content = {"soft": bool(tree.soft), "regression": bool(tree.regression), "n_features": tree.n_features}
-    arrays = {name: getattr(tree, name) for name in ("left", "right", "values", "support", "counts")}
+    arrays = {
+        name: getattr(tree, name) for name in ("left", "right", "values", "support", "counts", "shortened")
+    }
     content |= {name: array.tolist() for name, array in arrays.items() if array is not None}
     written: dict[str, Any] = content | _write_planes(tree.weights * ~tree.is_leaf[:, None], tree.bias)
     if (linear := tree.linear) is not None:
@@ -135,7 +138,7 @@ def _write_tree(tree: Tree) -> dict[str, Any]:
             written["linear"] |= {"low": linear.low.ravel().tolist(), "high": linear.high.ravel().tolist()}
     return written
 
-# %% ../../nbs/library/core/storage.ipynb #c8065aa8
+# %% ../../nbs/library/core/storage.ipynb #378d69ff
 def _read_weights(planes: _Planes, width: int, memory: _Allowance) -> FloatArray:
     n_terms = list(map(len, planes.features))
     memory.charge(8 * len(n_terms) * width)
@@ -159,7 +162,7 @@ def _read_tree(content: _Tree, memory: _Allowance) -> Tree:
         ]
         linear = LinearLeaves(_read_weights(part, width, memory).reshape(*values.shape, width), *rest)
     arrays: Any = content.left, content.right, _read_weights(content, width, memory), content.bias, values
-    more: Any = content.support, content.soft, content.regression, content.counts, linear
+    more: Any = content.support, content.soft, content.regression, content.counts, linear, content.shortened
     tree = Tree(*arrays, *more)
     if tree.weights[tree.leaves].any():
         raise ValueError("a leaf has `features`, which only a split can have")

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['LinearLeaves', 'Tree', 'complete_tree', 'cut', 'sum_upwards', 'with_class_counts']
 
-# %% ../../nbs/library/core/tree.ipynb #6bc6605a
+# %% ../../nbs/library/core/tree.ipynb #f990c17c
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..arrays import BoolArray, FloatArray, IndexArray, frozen
+from ..arrays import BoolArray, FloatArray, IndexArray, frozen, kernel
 
 # %% ../../nbs/library/core/tree.ipynb #807cd26e
 def _check_links(left: IndexArray, right: IndexArray) -> None:
@@ -72,7 +72,7 @@ def _checked_linear(linear: LinearLeaves, shape: tuple[int, ...], regression: bo
         raise ValueError("A linear leaf's `low` is above its `high`.")
     return LinearLeaves(*parts)
 
-# %% ../../nbs/library/core/tree.ipynb #6ae90ab6
+# %% ../../nbs/library/core/tree.ipynb #c34860ea
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree:
     """An immutable oblique tree, as parallel arrays. Derive a changed one with `dataclasses.replace`.
@@ -98,6 +98,9 @@ class Tree:
         The number of training rows of each class, whatever their weights; one column in regression.
     linear : LinearLeaves or None
         Linear models that answer in place of a hard tree's `values`.
+    shortened : array of shape (nodes, lengths, 2) or None
+        For printing a split by its k + 1 leading terms: the mean of the other terms over its training rows,
+        and the share of those rows that the short rule sends the right way. Prediction does not read it.
 
     Examples
     --------
@@ -115,6 +118,7 @@ class Tree:
     regression: bool = False
     counts: FloatArray | None = None
     linear: LinearLeaves | None = None
+    shortened: FloatArray | None = None
 
     def __post_init__(self) -> None:
         _check_links(np.asarray(self.left), np.asarray(self.right))
@@ -128,12 +132,25 @@ class Tree:
         if self.counts is not None:
             shape = n_nodes, 1 if self.regression else self.n_classes
             state["counts"] = _checked_numbers("counts", self.counts, shape)
+        if self.shortened is not None:
+            state["shortened"] = _checked_numbers("shortened", self.shortened, (n_nodes, None, 2))
         if self.linear is not None:
             if self.soft:
                 raise ValueError("Only a hard tree can have linear leaves.")
             state["linear"] = _checked_linear(
                 self.linear, (*self.values.shape, self.n_features), self.regression
             )
+
+    def _with(self, **changes: Any) -> "Tree":
+        """A quick `replace` for training, which trusts its own fresh float64 arrays and keeps the links."""
+        tree = object.__new__(Tree)
+        vars(tree).update(vars(self), **changes)
+        for derived in ("labels", "terms"):
+            vars(tree).pop(derived, None)
+        for array in changes.values():
+            if isinstance(array, np.ndarray):
+                array.flags.writeable = False
+        return tree
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Tree, tuple(getattr(self, field.name) for field in fields(self))
@@ -146,10 +163,12 @@ class Tree:
 
     @property
     def n_nodes(self) -> int:
+        """The number of nodes, leaves included."""
         return len(self.left)
 
     @property
     def n_features(self) -> int:
+        """The number of encoded columns."""
         return self.weights.shape[1]
 
     @property
@@ -159,10 +178,12 @@ class Tree:
 
     @property
     def n_leaves(self) -> int:
+        """The number of leaves."""
         return (self.n_nodes + 1) // 2
 
     @property
     def is_leaf(self) -> BoolArray:
+        """Whether each node is a leaf."""
         return self.left < 0
 
     @property
@@ -181,6 +202,13 @@ class Tree:
         return frozen(self.values.argmax(axis=1))
 
     @cached_property
+    def terms(self) -> tuple[IndexArray, IndexArray, FloatArray]:
+        """The nonzero weights, node by node: where each node's stretch starts, the features, the weights."""
+        nodes, features = np.nonzero(self.weights)
+        starts = np.searchsorted(nodes, np.arange(self.n_nodes + 1))
+        return starts.astype(np.uint32), features.astype(np.uint32), self.weights[nodes, features]
+
+    @cached_property
     def parents(self) -> IndexArray:
         """Each node's parent; -1 at the root."""
         parents, splits = np.full(self.n_nodes, -1), self.splits
@@ -197,6 +225,7 @@ class Tree:
 
     @cached_property
     def depth(self) -> int:
+        """The number of decision nodes on the longest path."""
         return int(self.depths.max())
 
     @property
@@ -246,39 +275,55 @@ def complete_tree(
         regression=regression,
     )
 
-# %% ../../nbs/library/core/tree.ipynb #a6d0ed0f
+# %% ../../nbs/library/core/tree.ipynb #a6562f9e
+@kernel
+def _remaining(left: IndexArray, right: IndexArray, stand_in: IndexArray, ends: BoolArray) -> IndexArray:
+    """Return the nodes that remain, in level order."""
+    final, order, n_found = np.empty(len(left), np.int64), np.empty(len(left), np.int64), 1
+    for node in range(len(left) - 1, -1, -1):
+        is_replaced = not ends[node] and stand_in[node] in (left[node], right[node])
+        final[node] = final[stand_in[node]] if is_replaced else node
+    order[0] = final[0]
+    for k in range(len(left)):
+        if k < n_found and not ends[order[k]]:
+            order[n_found], order[n_found + 1] = final[left[order[k]]], final[right[order[k]]]
+            n_found += 2
+    return order[:n_found]
+
+# %% ../../nbs/library/core/tree.ipynb #f2c9f90b
 def cut(tree: Tree, stand_in: IndexArray | None = None, make_leaf: BoolArray | None = None) -> Tree:
     """Replace node i by its child `stand_in[i]` (i to keep it), and end the tree where `make_leaf`."""
     ends = tree.is_leaf if make_leaf is None else tree.is_leaf | make_leaf
-    final = np.arange(tree.n_nodes)
-    if stand_in is not None:
-        for node in tree.splits[::-1]:
-            final[node] = node if ends[node] else final[stand_in[node]]
-    order = [final[0]]
-    for node in order:  # grows as we go
-        if not ends[node]:
-            order += [final[tree.left[node]], final[tree.right[node]]]
+    stand_in = np.arange(tree.n_nodes) if stand_in is None else np.reshape(stand_in, tree.n_nodes)
+    order = _remaining(tree.left, tree.right, frozen(stand_in, np.int64), ends)
     is_split = ~ends[order]
     first_child = 2 * np.cumsum(is_split) - 1
+    by_node = {name: getattr(tree, name) for name in ("values", "support", "counts", "shortened")}
     return replace(
         tree,
         left=np.where(is_split, first_child, -1),
         right=np.where(is_split, first_child + 1, -1),
         weights=tree.weights[order] * is_split[:, None],
         bias=tree.bias[order] * is_split,
-        values=tree.values[order],
-        support=tree.support[order],
-        counts=None if tree.counts is None else tree.counts[order],
-        linear=None if tree.linear is None else tree.linear.take(np.array(order)),
+        linear=tree.linear and tree.linear.take(order),
+        **{name: array[order] for name, array in by_node.items() if array is not None},
     )
 
-# %% ../../nbs/library/core/tree.ipynb #8572e197
-def sum_upwards(tree: Tree, at_leaves: FloatArray) -> FloatArray:
+# %% ../../nbs/library/core/tree.ipynb #343bc36a
+@kernel
+def _add_children(left: IndexArray, right: IndexArray, totals: FloatArray) -> None:
+    for node in range(len(left) - 1, -1, -1):
+        if left[node] >= 0:
+            for k in range(totals.shape[1]):
+                totals[node, k] = totals[left[node], k] + totals[right[node], k]
+
+# %% ../../nbs/library/core/tree.ipynb #ab26006f
+def sum_upwards(tree: Tree, at_leaves: FloatArray | IndexArray) -> FloatArray:
     """Return a copy of `at_leaves` (nodes, ...) in which each decision node holds its subtree's total."""
-    totals = np.array(at_leaves, dtype=np.float64)
-    for depth in range(tree.depth - 1, -1, -1):
-        nodes = np.flatnonzero((tree.depths == depth) & ~tree.is_leaf)
-        totals[nodes] = totals[tree.left[nodes]] + totals[tree.right[nodes]]
+    totals = np.array(at_leaves, dtype=np.float64, order="C")
+    if len(totals) != tree.n_nodes:
+        raise ValueError(f"Expected an entry for each of {tree.n_nodes} nodes; got {len(totals)}.")
+    _add_children(tree.left, tree.right, totals.reshape(tree.n_nodes, -1))
     return totals
 
 
@@ -289,6 +334,6 @@ def with_class_counts(tree: Tree, counts: FloatArray) -> Tree:
     """
     counts = sum_upwards(tree, counts)
     support = counts.sum(axis=1)
-    reached = support[:, None] > 0
-    values = np.divide(counts, support[:, None], out=tree.values.copy(), where=reached)
-    return replace(tree, values=values, support=support, soft=False)
+    counts /= np.where(support > 0, support, 1)[:, None]
+    counts[support == 0] = tree.values[support == 0]
+    return tree._with(values=counts, support=support, soft=False)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['refine']
 
-# %% ../../nbs/library/hard/refinement.ipynb #b1bf78a5
+# %% ../../nbs/library/hard/refinement.ipynb #244468e6
 from collections.abc import Callable
 from functools import partial
 
@@ -14,8 +14,8 @@ import numpy as np
 from ..arrays import BoolArray, FloatArray, IndexArray, kernel
 from ..core.routing import classes_below
 from ..core.tree import Tree
+from .care import splits_of, with_splits
 from .problem import Problem
-from .tao import splits_of, with_splits
 from ..threads import in_ranges
 
 # %% ../../nbs/library/hard/refinement.ipynb #e1a1b1d7
@@ -93,7 +93,7 @@ def _step(
             m[j] = f32(0.9) * m[j] + f32(0.1) * g[j] if abs(m[j]) + abs(g[j]) > f32(1e-20) else f32(0)
             w[j], g[j] = w[j] - size * m[j], 0
 
-# %% ../../nbs/library/hard/refinement.ipynb #271faeb0
+# %% ../../nbs/library/hard/refinement.ipynb #d14ec632
 class _Optimizer:
     """Minibatch descent on the `splits` of a tree's decision nodes, for a known number of steps."""
 
@@ -104,7 +104,8 @@ class _Optimizer:
         self.splits, self.gradients = splits.astype(f32), np.zeros((n_shards, *splits.shape), f32)
         momentum, power = np.zeros_like(self.splits), np.zeros(len(splits))
         self.state = self.splits, free.astype(f32), self.gradients, momentum, power
-        (l1, l2), per_batch = problem.penalty, self.batch / problem.weight.sum()
+        (l1, l2, *_), per_batch = problem.surrogate(0), self.batch / problem.weight.sum()
+        l2 *= problem.unit
         self.penalty = 0.3 * l1 * per_batch, 0.2 * l2 * per_batch
 
     def epoch(self, problem: Problem, tree: Tree, rng: np.random.Generator) -> None:
