@@ -2,7 +2,9 @@
 
 Each measurement runs in a process of its own, after a warm-up on a tiny file, so that imports and
 compilation are not counted. Memory is the rise in the process's peak resident size.
-Needs Linux or macOS.
+
+It also times `read_table` against pandas on a very wide file, and the whole `obtrees fit` process
+against a random forest. Needs Linux or macOS.
 
     python benchmarks/table_scaling.py [--rows 20000]
 """
@@ -12,6 +14,7 @@ import contextlib
 import io
 import multiprocessing
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -19,7 +22,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import write_results
+from harness import DATA, write_results
+from sklearn.ensemble import RandomForestClassifier
 
 from obtrees import cli, read_table
 
@@ -64,9 +68,53 @@ def measure(step: str, warm_up: Path, file: Path) -> dict[str, float]:
     return {"cpu_seconds": time.process_time() - start, "megabytes": peak_megabytes() - before}
 
 
+def wide_file(n_columns: int) -> pd.DataFrame:
+    """Time both readers on 200 rows of numbers."""
+    numbers = np.random.default_rng(0).normal(size=(200, n_columns))
+    np.savetxt(
+        file := io.BytesIO(),
+        numbers,
+        "%.6f",
+        ",",
+        header=",".join(f"c{i}" for i in range(n_columns)),
+        comments="",
+    )
+    seconds = {}
+    for name, read in {"pandas": pd.read_csv, "read_table": read_table}.items():
+        start = time.process_time()
+        read(io.BytesIO(file.getvalue()))
+        seconds[name] = time.process_time() - start
+    return pd.DataFrame(
+        [{"columns": n_columns, **seconds, "ratio": seconds["read_table"] / seconds["pandas"]}]
+    )
+
+
+def whole_fit(file: Path, target: str) -> pd.DataFrame:
+    """Time the whole `obtrees fit` process, with its kernels cached, beside a random forest's fit."""
+    X = read_table(file, target=target)
+    y = X.pop(target)
+    X, start = pd.get_dummies(X), time.perf_counter()
+    RandomForestClassifier(random_state=0).fit(X, y)
+    forest = time.perf_counter() - start
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "obtrees.cli", "fit", str(file), "--target", target]
+        for _ in range(2):  # the first run may compile
+            start = time.perf_counter()
+            subprocess.run([*command, "--out", f"{folder}/tree.json"], check=True, capture_output=True)
+            seconds = time.perf_counter() - start
+    return pd.DataFrame(
+        [{"file": file.name, "forest": forest, "obtrees fit": seconds, "ratio": seconds / forest}]
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=20_000, help="rows of the smaller file")
+    parser.add_argument("--columns", type=int, default=20_000, help="columns of the wide file")
+    parser.add_argument(
+        "--file", type=Path, default=DATA / "tables/bank.csv", help="the file for `obtrees fit`"
+    )
+    parser.add_argument("--target", default="y", help="its target")
     options = parser.parse_args()
     sizes, measured = (options.rows, 10 * options.rows), []
     workers = multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1)
@@ -82,7 +130,14 @@ def main() -> None:
     results["time_ratio"] = results["cpu_seconds"] / smaller["cpu_seconds"]
     results["memory_ratio"] = results["megabytes"] / smaller["megabytes"]
     write_results("table_scaling", results)
-    print(results.round(2).to_string(index=False))
+    others = {
+        "table_wide": wide_file(options.columns),
+        "table_command": whole_fit(options.file, options.target),
+    }
+    for name, table in others.items():
+        write_results(name, table)
+    for table in (results, *others.values()):
+        print(table.round(2).to_string(index=False))
 
 
 if __name__ == "__main__":

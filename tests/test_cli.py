@@ -1,5 +1,6 @@
 import io
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import metrics
 
 import obtrees
 from obtrees.cli import main
@@ -51,10 +53,11 @@ def predictions(output):
 
 
 def test_fit_tunes_by_default(folder):
-    assert type(obtrees.load(folder / "tree.json")) is obtrees.TAOClassifierCV
+    model = obtrees.load(folder / "tree.json")
+    assert type(model) is obtrees.TAOClassifierCV and model.loss == "log_loss"
 
 
-@pytest.mark.parametrize("options", ["--alpha 0.1", "--model soft --max-depth 2"])
+@pytest.mark.parametrize("options", ["--alpha 0.1", "--model soft --max-depth 2", "--max-leaf-nodes 3"])
 def test_fit_reports_scores_and_size(run, options):
     result = run(f"fit birds.csv --target species --drop year --out other.json {options}")
     report = dict(line.split(": ") for line in result.out.splitlines()[:-1])
@@ -120,7 +123,7 @@ def test_compare_gets_the_table_and_the_options(run, monkeypatch):
         ("fit missing.csv --target y --out m.json", "missing.csv: No such file"),
         ("fit birds.csv --target kind --out m.json", "no column 'kind'"),
         ("fit birds.csv --target 8 --out m.json", "from 0 to 7"),
-        ("fit birds.csv --target bill_length_mm --out m.json", "continuous"),
+        ("fit birds.csv --target bill_length_mm --out m.json", "--task regression"),
         ("fit birds.csv --target species --out nowhere/m.json", "no folder"),
         ("fit birds.csv --target species --out birds.csv", "overwrite"),
         ("fit birds.csv --target species --out m.json --model soft --max-terms 2", "--max-terms cannot"),
@@ -128,6 +131,17 @@ def test_compare_gets_the_table_and_the_options(run, monkeypatch):
         ("predict birds.csv birds.csv", "not an obtrees model"),
         ("export tree.json --format onnx", "--out"),
         ("compare birds.csv", "--target"),
+        ("compare birds.csv --target body_mass_g", "study of classification"),
+        ("compare penguins --task regression", "study of classification"),
+        ("fit birds.csv --target species --out m.json --scoring best", "--scoring 'best'"),
+        ("fit birds.csv --target year --out m.json --task regression --balanced", "--balanced cannot"),
+        ("predict tree.json birds.csv --threshold 0.3", "two classes"),
+        ("predict tree.json birds.csv --threshold 30", "from 0 to 1"),
+        ("predict tree.json birds.csv --keep ring", "'ring'"),
+        ("explain tree.json birds.csv --row 275", "from 0 to 274"),
+        ("explain tree.json birds.csv --row 1 --to Emperor", "not a class"),
+        ("plot tree.json --out tree.txt", ".png"),
+        ("export tree.json --dialect abacus", "abacus"),
         ("compare leter", "neither a file nor"),
         ("", "COMMAND"),
     ],
@@ -148,3 +162,122 @@ def test_a_pipe_in_a_new_process_under_an_ascii_locale(tmp_path):
         command, input="größe\n9\n1\n".encode(), capture_output=True, env=locale, check=True
     )
     assert done.stdout.decode().split() == ["prediction", "大", "é"]
+
+
+def figures(output):
+    """Return each score of a report, followed by the baseline's if it is given."""
+    pairs = [line.split(": ") for line in output.splitlines() if ": " in line]
+    return {name: [float(x) for x in re.findall(r"-?\d+\.\d+", text)] for name, text in pairs}
+
+
+@pytest.fixture(scope="module")
+def loans(folder):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"id": [f"{i:04}" for i in range(600)], "debt": rng.integers(0, 100, 600)})
+    table["late"] = np.where(rng.random(600) < np.where(table["debt"] > 60, 0.35, 0.02), "yes", "no")
+    table.assign(debt=table["debt"].astype(str) + "%", note="=1+1").to_csv(folder / "loans.csv", index=False)
+    arguments = ["--target", "late", "--max-leaf-nodes", "2", "--no-holdout", "--out", f"{folder}/loans.json"]
+    assert main(["fit", f"{folder}/loans.csv", *arguments]) == 0
+    return table.assign(note="=1+1")
+
+
+def test_fit_says_what_a_rare_class_model_is_good_for(run, loans):
+    result = run(
+        "fit loans.csv --target late --max-leaf-nodes 2 --scoring average_precision --out other.json"
+    )
+    found = figures(result.out)
+    assert found["AUC"][0] > 0.7 and found["AUC"][1] == 0.5 and found["log loss"][0] < found["log loss"][1]
+    assert found["average_precision"][0] > found["average_precision"][1]
+    assert (
+        "no better than the commonest class alone in accuracy" in result.err and "--threshold" in result.err
+    )
+    assert obtrees.load("other.json").tree_.counts[0].sum() == len(loans)
+
+
+def test_score_agrees_with_scikit_learn(run, loans):
+    model, output = obtrees.load("loans.json"), run("score loans.json loans.csv").out
+    found, y, risk = figures(output), loans["late"], model.predict_proba(loans)[:, 1]
+    expected = [model.score(loans, y), metrics.roc_auc_score(y, risk), metrics.log_loss(y, risk)]
+    np.testing.assert_allclose(
+        [found[name][0] for name in ("accuracy", "AUC", "log loss")], expected, atol=6e-4
+    )
+    matrix = [[int(count) for count in line.split()[1:]] for line in output.splitlines()[-2:]]
+    assert matrix == metrics.confusion_matrix(y, model.predict(loans)).tolist()
+
+
+def test_score_takes_respelled_and_unknown_labels(run, loans):
+    loans[:3].assign(late=["no.", "NO", "lost"], debt=5).to_csv("other.csv", index=False)
+    result = run("score loans.json other.csv --target late")
+    assert figures(result.out)["accuracy"][0] == 0.667 and "'lost'" in result.err
+
+
+def test_predict_keeps_columns_as_written_and_applies_a_threshold(run, loans):
+    output = run("predict loans.json loans.csv --keep id --keep debt --keep note --threshold 0.2 --proba").out
+    table = pd.read_csv(io.StringIO(output), dtype={"id": str})
+    assert table["id"].equals(loans["id"]) and table["debt"][0] == f"{loans['debt'][0]}%"
+    assert set(table["note"]) == {"'=1+1"}
+    assert (table["prediction"] == "yes").equals(table["proba_yes"] >= 0.2) and "yes" in set(
+        table["prediction"]
+    )
+
+
+def test_predict_writes_a_row_for_each_row(run, loans, folder):
+    (folder / "other.csv").write_text("debt,note\n-,-\n90%,a\n,\n20%,\n")
+    assert len(predictions(run("predict loans.json other.csv --keep note").out)) == 4
+
+
+def test_explain_one_row_or_all(run, birds):
+    model = obtrees.load("tree.json")
+    other = next(label for label in ("007", "-1") if label != model.predict(birds[3:4])[0])
+    output = run(f"explain tree.json birds.csv --row 3 --to {other}").out
+    assert str(obtrees.explain(model, birds.iloc[3])) in output
+    assert str(obtrees.counterfactual(model, birds.iloc[3], other)) in output
+    table = predictions(run("explain tree.json birds.csv --keep year --raw").out)
+    assert table["prediction"].tolist() == model.predict(birds).tolist() and table["year"].equals(
+        birds["year"]
+    )
+
+
+def test_plot_writes_a_picture(run, folder):
+    assert run("plot tree.json --out tree.png").status == 0
+    assert (folder / "tree.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_export_passes_its_options_on(run):
+    expected = obtrees.to_sql(obtrees.load("tree.json"), keep=["year"], proba=True, dialect="sqlite")
+    assert run("export tree.json --keep year --proba --dialect sqlite").out.strip() == expected.strip()
+
+
+@pytest.mark.parametrize("kind", ["--max-depth 2", "--model forest --n-estimators 3"])
+def test_regression_from_fit_to_show(run, birds, kind):
+    fitted = run(f"fit birds.csv --target body_mass_g --task regression --out mass.json {kind}")
+    assert figures(fitted.out)["held-out R²"][0] > 0.7
+    model, known = obtrees.load("mass.json"), birds.dropna(subset="body_mass_g")
+    numbers = pd.read_csv(io.StringIO(run("predict mass.json birds.csv").out))["prediction"]
+    np.testing.assert_allclose(numbers, model.predict(birds))
+    expected = metrics.root_mean_squared_error(known["body_mass_g"], model.predict(known))
+    assert figures(run("score mass.json birds.csv").out)["RMSE"][0] == pytest.approx(expected, abs=1e-3)
+    assert run("show mass.json").out and "predicts a number" in run("predict mass.json birds.csv --proba").err
+
+
+def test_a_forest_is_shown_whole_or_tree_by_tree(run):
+    assert run("fit birds.csv --target species --model forest --n-estimators 3 --out forest.json").status == 0
+    assert "A forest of 3 trees" in run("show forest.json").out
+    second = obtrees.load("forest.json").estimators_[1]
+    assert run("show forest.json --tree 1").out.strip() == obtrees.export_text(second).strip()
+    assert "--tree" in run("plot forest.json --out tree.png").err
+
+
+def test_a_folder_that_takes_no_file_is_found_before_reading(run, monkeypatch):
+    def full(**_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", full)
+    result = run("fit birds.csv --target species --out m.json")
+    assert result.err == "obtrees: error: Cannot write m.json: no space left on device.\n"
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_scores_outlive_a_failed_save(run):
+    result = run("fit birds.csv --target species --alpha 1 --out /dev/full")
+    assert result.status == 1 and "held-out accuracy" in result.out and "No space" in result.err

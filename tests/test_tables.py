@@ -163,6 +163,11 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(content, flag, option,
         ("0,1,kind\n.5,3,x\n.7,9,y\n", {"0": [0.5, 0.7], "1": [3, 9], "kind": ["x", "y"]}),
         ("state,2022\nOhio,5\nUtah,7\n", {"state": ["Ohio", "Utah"], "2022": [5, 7]}),
         ("tag\nred\nblue;green\n", {"tag": ["red", "blue;green"]}),
+        ("tag\nred\na;b\nc;d\ne\n", {"tag": ["red", "a;b", "c;d", "e"]}),
+        (
+            'a\tn\n"No" he said\t1\n"two\nlines"\t2\n"z\t3\n',
+            {"a": ['"No" he said', "two\nlines", '"z'], "n": [1, 2, 3]},
+        ),
         (
             "firm,n\nShell,4\nBP,2\nEni,5\nTotal,3\n",
             {"firm": ["Shell", "BP", "Eni", "Total"], "n": [4, 2, 5, 3]},
@@ -326,10 +331,11 @@ PERCENT_CELLS = workbook([["x", "y"], [0.9, "a"], [0.07, "a"]], "0%")
         (column(["24/03/25"]), {"date_order": "ymd"}, column(["24/04/01"]), [pd.Timestamp("2024-04-01")]),
         (column(["5", "-999"]), {"blank": ["-999"]}, column(["-999", "7"]), [np.nan, 7]),
         (column(["NA", "EU"]), {"text": ["x"]}, column(["NA"]), ["NA"]),
+        ("x\n5\n", {}, "x\n1,5\n2,5\n", [1.5, 2.5]),
         (column(["5"], ":"), {"separator": ":"}, column(["7"], ":"), [7]),
         (column(["Iğdır"]).encode("cp1254"), {"encoding": "cp1254"}, "x\nIğdır".encode("cp1254"), ["Iğdır"]),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_later_file_is_read_as_the_training_file_was(training, options, later, expected):
     model = like(read(training, **options))
@@ -340,6 +346,12 @@ def test_a_later_file_is_read_as_the_training_file_was(training, options, later,
 def test_another_unit_is_refused(later):
     with pytest.raises(ValueError, match=r"'kg'.*'g'"):
         read(column(later), like=like(read(column(["50 kg", "61 kg"]))))
+
+
+def test_numbers_that_are_categories_are_still_read_as_numbers():
+    encoding = fit_encoding(read(column(["1,5 l", "2 l"], ";")), categorical_features=["x"])
+    later = read(column(["2 l", "1,5 l"], ";"), like=SimpleNamespace(encoding_=encoding))
+    assert encoding.transform(later)[:, :2].tolist() == [[0, 1], [1, 0]]
 
 
 def test_a_unit_that_appears_or_vanishes_is_reported():

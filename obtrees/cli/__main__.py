@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/library/cli/options.ipynb #abeaf4d4
+# %% ../../nbs/library/cli/options.ipynb #2b3a3c7e
 import io
 import os
 import sys
@@ -13,11 +13,13 @@ import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from importlib import import_module
+from inspect import cleandoc
+from textwrap import fill, indent
 from typing import Any, NoReturn
 
 import obtrees
 
-# %% ../../nbs/library/cli/options.ipynb #cd820634
+# %% ../../nbs/library/cli/options.ipynb #afad86dd
 def _separator(text: str) -> str:
     return {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
 
@@ -28,13 +30,25 @@ def _whole(text: str) -> int:
     return int(text)
 
 
+def _share(text: str) -> float:
+    try:
+        if 0 <= float(text) <= 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"must be a number from 0 to 1, not {text!r}")
+
+# %% ../../nbs/library/cli/options.ipynb #150cb908
+_COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
+
+
 def _add_reading(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading the file (detected unless given)").add_argument
     add("--no-header", dest="header", action="store_false", help="the file has no names: use x0, x1, ...")
     add("--header-row", type=int, metavar="LINE", help="the line with the names, counted from 1")
     add("--separator", type=_separator, metavar="CHAR", help="such as ';', tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
-    add("--date-order", choices=["dmy", "mdy"], help="how to read dates like 03/04/2024")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="how to read dates like 03/04/2024")
     add("--encoding", metavar="NAME", help="such as utf-8 or cp1252")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--blank", action="append", default=[], metavar="TEXT", help="a mark for a missing value; repeatable")
@@ -43,76 +57,162 @@ def _add_reading(parser: ArgumentParser) -> None:
 def _add_labels(parser: ArgumentParser, required: bool) -> None:
     add = parser.add_argument
     position = "its name, or its position counted from 0 (-1 is the last)"
-    add("--target", required=required, metavar="COLUMN", help=f"the column of labels: {position}")
-    add("--drop", action="append", default=[], metavar="COLUMN", help="leave this column out; repeatable")
-    add("--text", action="append", default=[], metavar="COLUMN", help="read it as categories; repeatable")
+    add("--target", required=required, metavar="COLUMN", help=f"the column to predict: {position}")
+    add("--drop", **_COLUMNS, help="leave this column out; repeatable")
+    add("--text", **_COLUMNS, help="read this column as text; repeatable")
     add("--quiet", action="store_true", help="show no progress bars")
 
-# %% ../../nbs/library/cli/options.ipynb #6f1a9ccb
+# %% ../../nbs/library/cli/options.ipynb #000b083f
 _FILE = "a CSV, TSV, xlsx or Parquet file; - for standard input"
 _MODEL = "a model file, from `obtrees fit` or from `save`"
+_TASKS = ["classification", "regression"]
 
 
 def _add_fit(parser: ArgumentParser) -> None:
-    """Fit a tree to a table, report its accuracy on held-out rows and its size, and save it."""
-    parser.add_argument("file", metavar="FILE", help=_FILE)
-    parser.add_argument("--out", required=True, metavar="MODEL", help="the JSON file to write")
+    """Fit a model to a table, report its scores on held-out rows and its size, and save it.
+
+    obtrees fit penguins.csv --target species --out tree.json
+    obtrees fit penguins.csv --target sex --max-leaf-nodes 4 --max-terms 2 --out small.json
+    obtrees fit penguins.csv --target body_mass_g --task regression --out mass.json
+    """
+    add = parser.add_argument
+    add("file", metavar="FILE", help=_FILE)
+    add("--out", required=True, metavar="MODEL", help="the JSON file to write")
     _add_labels(parser, required=True)
-    add = parser.add_argument_group("the tree").add_argument
-    add("--model", choices=["tao", "soft"], default="tao", help="a hard tree (the default) or a soft one")
-    add("--max-depth", type=int, metavar="N", help="the most splits on a path")
-    add("--max-terms", type=int, metavar="N", help="the most columns in a split")
-    add("--alpha", type=float, help="the penalty on weights, in place of cross-validation")
-    add("--effort", choices=["normal", "high"], help="the length of the search, in place of cross-validation")
-    add("--scoring", metavar="NAME", help="what cross-validation maximises, such as balanced_accuracy")
-    smallest = "take the smallest tree within one standard error of the best"
-    add("--smallest", dest="one_standard_error", action="store_const", const=True, help=smallest)
-    add(
-        "--balanced",
-        dest="class_weight",
-        action="store_const",
-        const="balanced",
-        help="weigh classes equally",
-    )
-    add("--no-holdout", dest="holdout", action="store_false", help="skip the fit that measures accuracy")
+    add("--task", choices=_TASKS, help="predict a class (the default) or a number")
+    add("--categorical", "--categorical-features", **_COLUMNS, help="its numbers are categories; repeatable")
+    add("--no-holdout", dest="holdout", action="store_false", help="skip the fit that measures the scores")
     add("--seed", type=_whole, default=0, metavar="N", help="the random seed (default: 0)")
     add("--jobs", dest="n_jobs", type=int, metavar="N", help="threads; -1 for one per core (default: 1)")
+    _add_model(parser)
     _add_reading(parser)
 
-
-def _add_predict(parser: ArgumentParser) -> None:
-    """Write a CSV with the column `prediction`: a label for each row of a table, in its order."""
-    add = parser.add_argument
-    add("model", metavar="MODEL", help=_MODEL)
-    add("file", metavar="FILE", help=_FILE)
-    add("--proba", action="store_true", help="add each class's probability, as proba_LABEL")
-    add("--raw", action="store_true", help="put no apostrophe before labels that start like a formula")
-    add("--out", metavar="FILE", help="write here, not to standard output")
-    _add_reading(parser)
-
-# %% ../../nbs/library/cli/options.ipynb #9d18be16
-def _add_show(parser: ArgumentParser) -> None:
-    """Print a tree's rules, in the table's own names and units."""
-    add = parser.add_argument
-    add("model", metavar="MODEL", help=_MODEL)
-    add("--max-depth", type=_whole, metavar="N", help="levels of splits to show (default: all)")
-    add("--node", type=_whole, default=0, metavar="N", help="the node to start from (default: 0, the root)")
+# %% ../../nbs/library/cli/options.ipynb #2391bbaf
+def _add_model(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the model").add_argument
+    kinds = "a hard tree (the default), a soft tree, or a forest of hard trees"
+    add("--model", choices=["tao", "soft", "forest"], default="tao", help=kinds)
+    losses = "what training minimises (default: log_loss, but zero_one with --alpha or --effort)"
+    add("--loss", choices=["log_loss", "zero_one"], help=losses)
     add(
-        "--max-terms", type=_whole, default=6, metavar="N", help="terms of each split; 0 for all (default: 6)"
+        "--leaves",
+        choices=["constant", "linear"],
+        help="what a leaf holds; a single tree's are constant by default",
     )
+    add("--max-depth", type=int, metavar="N", help="the most splits on a path")
+    add("--max-leaf-nodes", type=int, metavar="N", help="the most leaves")
+    add("--min-samples-leaf", type=int, metavar="N", help="the fewest training rows in a leaf")
+    add("--max-terms", type=int, metavar="N", help="the most columns in a split")
+    add("--n-estimators", type=int, metavar="N", help="the number of trees in a forest")
+    add("--alpha", type=float, help="the penalty on weights, in place of cross-validation")
+    add("--effort", choices=["normal", "high"], help="the length of the search, in place of cross-validation")
+    add("--scoring", metavar="NAME", help="a scikit-learn score to tune for and to report, such as roc_auc")
+    smallest = "take the smallest tree within one standard error of the best"
+    add("--smallest", dest="one_standard_error", action="store_const", const=True, help=smallest)
+    add("--balanced", dest="class_weight", action="store_const", const="balanced", help="weigh classes alike")
+
+# %% ../../nbs/library/cli/options.ipynb #caae0425
+def _add_model_and_file(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=_MODEL)
+    parser.add_argument("file", metavar="FILE", help=_FILE)
+    _add_reading(parser)
 
 
+def _add_output(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--keep", **_COLUMNS, help="copy this column, such as an id, to the output; repeatable")
+    add("--raw", action="store_true", help="put no apostrophe before text that starts like a formula")
+    add("--out", metavar="FILE", help="write here, not to standard output")
+
+
+def _add_score(parser: ArgumentParser) -> None:
+    """Score a model on a table that has the true values, with a confusion matrix for classes.
+
+    obtrees score tree.json penguins.csv --target species
+    """
+    _add_model_and_file(parser)
+    parser.add_argument(
+        "--target", metavar="COLUMN", help="the true values (default: the column used in `fit`)"
+    )
+    parser.add_argument("--scoring", metavar="NAME", help="a further scikit-learn score, such as f1")
+
+# %% ../../nbs/library/cli/options.ipynb #9acb8b86
+def _add_predict(parser: ArgumentParser) -> None:
+    """Write a CSV with the column `prediction`: one row for each row of a table, in its order.
+
+    obtrees predict tree.json penguins.csv --proba --keep island --out predictions.csv
+    obtrees predict small.json penguins.csv --threshold 0.3 --out predictions.csv
+    """
+    _add_model_and_file(parser)
+    parser.add_argument("--proba", action="store_true", help="add each class's probability, as proba_LABEL")
+    threshold = "with two classes, predict the second in sorted order (yes, 1, True) from this probability up"
+    parser.add_argument("--threshold", type=_share, metavar="P", help=threshold)
+    _add_output(parser)
+
+
+def _add_explain(parser: ArgumentParser) -> None:
+    """Give the reasons for a tree's prediction, and the smallest change that would give another.
+
+    obtrees explain tree.json penguins.csv --row 0 --to Gentoo
+    obtrees explain tree.json penguins.csv --out reasons.csv
+    """
+    _add_model_and_file(parser)
+    add = parser.add_argument
+    add("--row", type=_whole, metavar="N", help="a row of data, counted from 0 (default: every row, as CSV)")
+    add("--to", metavar="LABEL", help="the class to reach; for a number, a range like 100:200, 100: or :200")
+    add("--frozen", **_COLUMNS, help="a column that --to may not change; repeatable")
+    _add_output(parser)
+
+# %% ../../nbs/library/cli/options.ipynb #7070fbdd
+def _add_view(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help=_MODEL)
+    add("--node", type=_whole, default=0, metavar="N", help="the node to start from (default: 0, the root)")
+    add("--tree", type=_whole, metavar="N", help="which tree of a forest, counted from 0")
+
+
+def _add_show(parser: ArgumentParser) -> None:
+    """Print a tree's rules, in the table's own names and units, or a summary of a forest.
+
+    obtrees show tree.json
+    """
+    _add_view(parser)
+    add = parser.add_argument
+    add("--max-depth", type=_whole, metavar="N", help="levels of splits to show (default: all)")
+    add("--max-terms", type=_whole, default=6, metavar="N", help="terms of a split; 0 for all (default: 6)")
+
+
+def _add_plot(parser: ArgumentParser) -> None:
+    """Draw a tree.
+
+    obtrees plot tree.json --out tree.png
+    """
+    _add_view(parser)
+    parser.add_argument("--out", required=True, metavar="FILE", help="a .png, .svg or .pdf file")
+    parser.add_argument("--max-depth", type=_whole, metavar="N", help="levels of splits to draw")
+    parser.add_argument("--max-terms", type=_whole, metavar="N", help="terms to draw of each split")
+
+# %% ../../nbs/library/cli/options.ipynb #d5f543ce
 def _add_export(parser: ArgumentParser) -> None:
-    """Write a tree, with its encoding, as a SQL query or an ONNX model."""
+    """Write a model, with its encoding, as a SQL query or an ONNX file.
+
+    obtrees export tree.json --table penguins --keep island --proba --dialect postgres --out tree.sql
+    """
     add = parser.add_argument
     add("model", metavar="MODEL", help=_MODEL)
     add("--out", metavar="FILE", help="a .sql or .onnx file (default: SQL on standard output)")
     add("--format", choices=["sql", "onnx"], help="needed only if the name in --out does not tell")
     add("--table", default="rows", metavar="NAME", help="the table that the query reads (default: rows)")
+    add("--keep", **_COLUMNS, help="let the query return this column too; repeatable")
+    add("--proba", action="store_true", help="let the query return the probabilities and the leaf")
+    add("--dialect", metavar="NAME", help="the database, such as postgres (default: both SQLite and DuckDB)")
 
 
 def _add_compare(parser: ArgumentParser) -> None:
-    """Run the soft-versus-hard study on a data set or a table, and write results.csv and report.html."""
+    """Run the soft-versus-hard study, which is one of classification, and write results.csv and report.html.
+
+    obtrees compare penguins --quick
+    """
     add = parser.add_argument
     source = "a data set such as letter (the default), penguins or moons; with --target, a file"
     add("file", nargs="?", default="letter", metavar="DATASET|FILE", help=source)
@@ -120,16 +220,21 @@ def _add_compare(parser: ArgumentParser) -> None:
     add("--quick", action="store_true", help="a smaller study, of a few minutes")
     add("--scheduler", metavar="ADDRESS", help="run the jobs on this Dask cluster")
     add("--jobs", dest="n_jobs", type=int, metavar="N", help="local processes (default: up to 4)")
+    add("--task", metavar="TASK", choices=_TASKS, help="the study takes only classification")
     _add_labels(parser, required=False)
     _add_reading(parser)
 
-# %% ../../nbs/library/cli/options.ipynb #3d6b1795
-_EXAMPLES = """examples:
-  obtrees fit titanic.csv --target Survived --out tree.json
-  obtrees show tree.json
-  obtrees predict tree.json new.csv > predictions.csv
-  obtrees export tree.json --out tree.sql
-  obtrees compare penguins --quick"""
+# %% ../../nbs/library/cli/options.ipynb #d31d226e
+_COMMANDS = {  # and the module of each
+    _add_fit: "fitting",
+    _add_score: "fitting",
+    _add_predict: "commands",
+    _add_explain: "commands",
+    _add_show: "commands",
+    _add_plot: "commands",
+    _add_export: "commands",
+    _add_compare: "fitting",
+}
 
 
 class _Parser(ArgumentParser):
@@ -139,18 +244,26 @@ class _Parser(ArgumentParser):
 
 
 def _parser() -> ArgumentParser:
-    about = "Oblique classification trees, soft and hard."
+    about = "Oblique trees, soft and hard, and forests of them, for classification and regression."
     parser = _Parser(
-        "obtrees", description=about, epilog=_EXAMPLES, formatter_class=RawDescriptionHelpFormatter
+        "obtrees", description=about, epilog="`obtrees COMMAND --help` has options and examples."
     )
     parser.add_argument("--version", action="version", version=f"obtrees {obtrees.__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for add_options in (_add_fit, _add_predict, _add_show, _add_export, _add_compare):
-        name, purpose = add_options.__name__.removeprefix("_add_"), add_options.__doc__
-        add_options(commands.add_parser(name, help=purpose, description=purpose))
+    for add_options, module in _COMMANDS.items():
+        purpose, _, examples = cleandoc(add_options.__doc__ or "").partition("\n\n")
+        command = commands.add_parser(
+            add_options.__name__.removeprefix("_add_"),
+            help=purpose,
+            description=fill(purpose, 78),
+            epilog="examples:\n" + indent(examples, "  "),
+            formatter_class=RawDescriptionHelpFormatter,
+        )
+        command.set_defaults(module=module)
+        add_options(command)
     return parser
 
-# %% ../../nbs/library/cli/options.ipynb #44db1a51
+# %% ../../nbs/library/cli/options.ipynb #287cd63e
 def _tell(kind: str, message: str) -> None:
     line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(message.split()))
     print(f"obtrees: {kind}: {line}", file=sys.stderr)
@@ -172,11 +285,11 @@ def _run(options: Namespace) -> None:
             told.add(str(message))
             _tell("warning", str(message))
 
-    with warnings.catch_warnings():
-        warnings.showwarning = warn_once
-        output = getattr(import_module("obtrees.cli.commands"), options.command)(options)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    with warnings.catch_warnings():
+        warnings.showwarning = warn_once
+        output = getattr(import_module(f"obtrees.cli.{options.module}"), options.command)(options)
     print(output, end="", flush=True)
 
 # %% ../../nbs/library/cli/options.ipynb #caa28f46

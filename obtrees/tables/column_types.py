@@ -23,19 +23,14 @@ from .frames import listed
 from .layout import note, tidy
 from .sources import FRACTION
 
-# %% ../../nbs/library/tables/column_types.ipynb #288c11eb
+# %% ../../nbs/library/tables/column_types.ipynb #0fa855c4
 def without_blanks(cells: Cells, declared: bool = False, levels: Collection[str] = ()) -> Cells:
     given = cells.without(MISSING_MARKS.difference(levels))
     if declared and not all(text.isdigit() for text in given.texts):
         return cells
-    if (
-        given is not cells
-        and "NA" in {*cells.texts} - {*levels}
-        and re.fullmatch(r"([A-Z]{2,4}\0)+", "\0".join(given.texts) + "\0")
-    ):
-        note(
-            f"'NA' in column {cells.name!r} is read as a blank. If it is a value, give --text {cells.name!r}."
-        )
+    lost_na = given is not cells and "NA" in cells.texts and "NA" not in levels
+    if lost_na and given.texts and all(re.fullmatch("[A-Z]{2,4}", text) for text in given.texts):
+        note(f"'NA' in column {cells.name!r} is read as blank. If it is a value, give --text {cells.name!r}.")
     return given
 
 
@@ -70,7 +65,7 @@ def as_levels(cells: Cells, levels: Sequence[str]) -> list[str]:
         note(f"No value in column {cells.name!r} is a known level, such as {levels[0]!r}.")
     return texts
 
-# %% ../../nbs/library/tables/column_types.ipynb #919c063f
+# %% ../../nbs/library/tables/column_types.ipynb #7a1cda56
 _STRAY_SHARE = 0.1
 _VARIED = 10  # distinct values; more than most categories coded as numbers have
 _TRUTH = {"true": True, "false": False}
@@ -80,15 +75,12 @@ _ANSWERS = _TRUTH | {"yes": True, "no": False, "1": True, "0": False, "1.0": Tru
 def _is_convincing(readings: Readings) -> bool:
     cells, best = readings.cells, readings.best[0]
     unread, strays = np.isnan(readings.values[best]), readings.misfits[best]
-    n_read, are_few = len(unread) - unread.sum(), strays <= _STRAY_SHARE * np.count_nonzero(cells.codes >= 0)
-    are_one_offs = strays == unread.sum()
-    if n_read and (
-        not strays
-        or (are_few and (are_one_offs or n_read >= _VARIED))
-        or (strays == 1 and n_read >= _VARIED / 2)
-    ):
+    n_read, n_unread = int((~unread).sum()), int(unread.sum())  # distinct texts, not rows
+    are_few = strays <= _STRAY_SHARE * np.count_nonzero(cells.codes >= 0)
+    is_one_slip = strays == 1 and n_read >= _VARIED / 2
+    if n_read and (is_one_slip or (are_few and (strays == n_unread or n_read >= _VARIED))):
         return True
-    if len(readings.units) > 1 or 0 < unread.sum() < min(_VARIED / 2, n_read):
+    if len(readings.units) > 1 or 0 < n_unread < min(_VARIED / 2, n_read):
         note(f"Column {cells.name!r} is read as text, because of {cells.example(unread)}.")
     return False
 
@@ -172,14 +164,11 @@ def _convention(readings: Readings, evidence: Evidence) -> str | None:
         )
     return before if before in best else _customary(readings, disputed, evidence.separator)
 
-# %% ../../nbs/library/tables/column_types.ipynb #99452b06
+# %% ../../nbs/library/tables/column_types.ipynb #78849d48
 def _customary(readings: Readings, disputed: np.ndarray, separator: str | None) -> str:
     cells, best = readings.cells, readings.best
-    text, (what, option) = (
-        cells.texts[disputed.argmax()],
-        ("number", "--decimal") if "." in best else ("date", "--date-order"),
-    )
-    if "dmy" in best and re.match(r"\d+\.", text):
+    what, option = ("number", "--decimal") if "." in best else ("date", "--date-order")
+    if "dmy" in best and re.match(r"\d+\.", cells.texts[disputed.argmax()]):
         return "dmy"
     if "." in best and separator == ",":
         return "."
@@ -212,7 +201,7 @@ def _in_trained_unit(readings: Readings, numbers: np.ndarray, evidence: Evidence
         note(f"Column {name!r} had {was} in training and has {now} now. Its numbers are taken as they stand.")
     return numbers
 
-# %% ../../nbs/library/tables/column_types.ipynb #15a798e7
+# %% ../../nbs/library/tables/column_types.ipynb #41303d32
 def _settle(readings: Readings, evidence: Evidence) -> np.ndarray:
     cells, convention = readings.cells, _convention(readings, evidence)
     if convention and cells.name not in evidence.typed:
@@ -231,7 +220,8 @@ def _settle(readings: Readings, evidence: Evidence) -> np.ndarray:
         )
     if strays := readings.misfits[convention]:
         found = f"Column {cells.name!r} should hold {what}s, but has {cells.example(np.isnan(values))}"
-        if strays > max(_STRAY_SHARE * len(cells.codes), evidence.trained is None):
+        is_one_slip = strays == 1 and evidence.trained is None
+        if strays > _STRAY_SHARE * len(cells.codes) and not is_one_slip:
             raise ValueError(f"{found}. Correct it, or give --blank if it marks a missing value.")
         note(f"{found}. Cells read as blank for that reason: {strays}.")
     values = cells.spread(values, np.nan if what == "number" else np.datetime64("NaT", "us"))

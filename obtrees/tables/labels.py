@@ -16,10 +16,11 @@ from .column_types import as_levels, report_spellings
 from .columns import are_codes, level_text
 from .layout import note
 
-# %% ../../nbs/library/tables/labels.ipynb #2a59bd9c
+# %% ../../nbs/library/tables/labels.ipynb #6cb0ff59
 _FEW_GRADES = 10  # with fractions, such as ratings in half stars
 _FEW_CLASSES = 20
 _MANY_CLASSES = 100
+FOR_NUMBERS = "To predict a number, give --task regression."
 
 
 def check_classes(cells: Cells) -> None:
@@ -28,7 +29,6 @@ def check_classes(cells: Cells) -> None:
     n_classes, n_rows = len(counts), counts.sum()
     target, found = f"The target {cells.name!r}", f"{n_classes:,} different values in {n_rows:,} rows"
     as_classes, readings = f"If these are classes, give --text {cells.name!r}.", read_numbers(cells)
-    as_numbers = "To predict a number, give --task regression."
     numbers = readings.values[readings.best[0]]
     numbers = numbers[np.isfinite(numbers)]
     if len(numbers) >= 0.9 * n_classes and not are_codes(cells.texts, cells.codes):
@@ -36,15 +36,15 @@ def check_classes(cells: Cells) -> None:
         trails_off = n_classes > _FEW_CLASSES and np.count_nonzero(counts < 3) > 1
         has_gaps = n_classes > _MANY_CLASSES and np.ptp(numbers) > 1.1 * n_classes
         if has_fractions or trails_off or has_gaps:
-            raise ValueError(f"{target} looks continuous: it has {found}. {as_numbers} {as_classes}")
+            raise ValueError(f"{target} looks continuous: it has {found}. {FOR_NUMBERS} {as_classes}")
         if n_classes > _FEW_CLASSES:
-            note(f"{target} has {found}, and each is a class. {as_numbers}")
+            note(f"{target} has {found}, and each is a class. {FOR_NUMBERS}")
     if n_classes > max(_FEW_CLASSES, n_rows / 2):
         raise ValueError(f"{target} looks like an id or free text: it has {found}. {as_classes}")
 
-# %% ../../nbs/library/tables/labels.ipynb #353cfee1
+# %% ../../nbs/library/tables/labels.ipynb #5465712b
 def read_labels(cells: Cells, classes: Any = None) -> np.ndarray:
-    """Return the labels of a column without blanks, as the given `classes` where they are among them."""
+    """Return each row's label, as one of `classes` where it can be; a blank row's entry means nothing."""
     if classes is not None:
         known = {level_text(label): label for label in classes.tolist()}
         labels = [known.get(text, text) for text in as_levels(cells, list(known))]

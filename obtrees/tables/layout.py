@@ -41,7 +41,7 @@ class Table(NamedTuple):
 def note(message: str) -> None:
     warnings.warn(message, TableWarning, stacklevel=2)
 
-# %% ../../nbs/library/tables/layout.ipynb #d1eaaa12
+# %% ../../nbs/library/tables/layout.ipynb #2ccdf47e
 MAX_BYTES = 2**31
 MAX_CELLS = 100_000_000
 MAX_COLUMNS = 20_000
@@ -52,16 +52,16 @@ _CELL_BYTES = 16  # what a cell takes in memory, besides its text
 
 def check_size(file_bytes: int, n_bytes: int = 0, n_cells: int = 0, n_columns: int = 0) -> None:
     """Refuse a file of `file_bytes` that unpacks to too much."""
-    if n_bytes > MAX_BYTES or n_cells > MAX_CELLS or n_columns > MAX_COLUMNS:
-        limits = f"{MAX_BYTES:,} bytes", f"{MAX_CELLS:,} cells", f"{MAX_COLUMNS:,} columns"
-        passed = limits[2 if n_columns > MAX_COLUMNS else n_cells > MAX_CELLS]
-        raise ValueError(f"The table is too large: it has more than the limit of {passed}.")
+    sizes = (n_bytes, MAX_BYTES, "bytes"), (n_columns, MAX_COLUMNS, "columns"), (n_cells, MAX_CELLS, "cells")
+    for size, limit, unit in sizes:
+        if size > limit:
+            raise ValueError(f"The table is too large: it has more than the limit of {limit:,} {unit}.")
     if n_bytes + _CELL_BYTES * n_cells > max(ALWAYS_ALLOWED, MAX_GROWTH * file_bytes):
         raise ValueError(
             f"The table is too large: it unpacks beyond the limit of {MAX_GROWTH} times the file's size."
         )
 
-# %% ../../nbs/library/tables/layout.ipynb #0e70c163
+# %% ../../nbs/library/tables/layout.ipynb #aa49e889
 _FIGURE = re.compile(r"[-+−(]?[$€£¥]? ?-?[.,]?\d[\d.,:/'\s+\-TZeE]*[%)€]?")
 
 
@@ -85,9 +85,8 @@ class _Shape:
 
     def is_sparse(self, cells: list[str]) -> bool:
         filled = {i for i, cell in enumerate(cells) if cell.strip()}
-        return (
-            len(filled | {0} if 1 in filled and 0 in self.used else filled) <= len(self.used) / 2
-        )  # an index has no name
+        has_index = 0 in self.used and 1 in filled  # pandas leaves the first column unnamed
+        return len(filled | {0} if has_index else filled) <= len(self.used) / 2
 
     def words(self, cells: list[str]) -> list[int]:
         """Return the columns of figures in which a row has a word."""
@@ -98,7 +97,10 @@ class _Shape:
             cells
         )
 
-# %% ../../nbs/library/tables/layout.ipynb #df1081ae
+# %% ../../nbs/library/tables/layout.ipynb #e3f484f1
+_is_year = re.compile(r"(19|20)\d\d").fullmatch
+
+
 def tidy(text: str) -> str:
     """Drop surrounding spaces, and spell accents and spaces one way."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
@@ -111,24 +113,20 @@ def name_key(name: str) -> str:
 
 def _holds_names(shape: _Shape, cells: list[str], below: list[list[str]]) -> bool:
     given, below = _given(cells), [row for row in below[: _enough(cells)] if row != cells]
-    under = {i: {row[i].strip() for row in below if i < len(row)} for i in given}
+    under = {i: {*_given([row[i] for row in below if i < len(row)]).values()} for i in given}
     new = {i for i, text in given.items() if text not in under[i]}
     if not shape.is_data(cells):
         return len(new) >= len(given) / 2
-    if any(all(map(_FIGURE.fullmatch, _given([*under[i]]).values())) for i in shape.words(cells)):
+    if any(all(map(_FIGURE.fullmatch, under[i])) for i in shape.words(cells)):
         return True
-    figures, is_year = (
-        {i: t for i, t in given.items() if _FIGURE.fullmatch(t)},
-        re.compile(r"(19|20)\d\d").fullmatch,
-    )
-    numbers = [int(text) if text.isdecimal() and len(text) < 9 else np.nan for text in figures.values()]
-    counts_up = len(numbers) > (1 if len(figures) < len(given) else 3) and all(np.diff(numbers) == 1)
-    years = all(
-        is_year(text) and not all(map(is_year, _given([*under[i]]).values())) for i, text in figures.items()
-    )
-    return given.keys() - figures.keys() <= new and (counts_up or years)
+    figures = {i: text for i, text in given.items() if _FIGURE.fullmatch(text)}
+    words = given.keys() - figures.keys()
+    numbers = [float(text) if text.isdecimal() else np.nan for text in figures.values()]
+    counts_up = len(numbers) > (1 if words else 3) and all(np.diff(numbers) == 1)
+    years = all(_is_year(text) and not all(map(_is_year, under[i])) for i, text in figures.items())
+    return words <= new and (counts_up or years)
 
-# %% ../../nbs/library/tables/layout.ipynb #586f37f0
+# %% ../../nbs/library/tables/layout.ipynb #44be200a
 class NoHeaderError(ValueError):
     """The line that should hold the names looks like data."""
 
@@ -140,9 +138,8 @@ def _find_header(shape: _Shape, head: list[Row], expected: Collection[str]) -> i
     worded = [i for i in range(first, data) if shape.words(rows[i])] or [first]
     keys = {i: set(map(name_key, rows[i])) - {""} for i in worded}
     at = max(worded, key=lambda i: (len(keys[i] & wanted), len(keys[i])))
-    is_expected = any(not _FIGURE.fullmatch(key) for key in keys[at] & wanted) or 1 < len(wanted) == len(
-        keys[at] & wanted
-    )
+    found = keys[at] & wanted
+    is_expected = not all(map(_FIGURE.fullmatch, found)) or 1 < len(found) == len(wanted)
     if not (is_expected or _holds_names(shape, rows[at], rows[at + 1 :])):
         raise NoHeaderError(
             f"Line {head[at][0]} looks like data, not like column names. Give --no-header if the file has no "
@@ -150,7 +147,7 @@ def _find_header(shape: _Shape, head: list[Row], expected: Collection[str]) -> i
         )
     return at
 
-# %% ../../nbs/library/tables/layout.ipynb #a04c9a11
+# %% ../../nbs/library/tables/layout.ipynb #07db2cda
 def _is_remark(shape: _Shape, cells: list[str], after_gap: bool = False) -> bool:
     if len(shape.used) < 2 or cells.count("") != len(cells) - 1:
         return False
@@ -161,8 +158,7 @@ def _is_remark(shape: _Shape, cells: list[str], after_gap: bool = False) -> bool
 
 def _is_units(shape: _Shape, cells: list[str], below: list[list[str]]) -> bool:
     given = {i: text for i, text in _given(cells).items() if text.lower() not in ("unknown", "missing")}
-    stands_out = len(given) > 1 or len(given) == 1 < len(shape.used)
-    only_words = stands_out and given.keys() <= set(shape.words(cells))
+    only_words = len(shape.used) > 1 and bool(given) and given.keys() <= set(shape.words(cells))
     return (
         only_words and bool(below) and not any(shape.words(row) for row in below[:50] if shape.is_data(row))
     )
@@ -191,11 +187,11 @@ def _body(rows: Iterable[Row], shape: _Shape, header: list[str] | None) -> Itera
             held.clear()
     _skip(held, "below the table")
 
-# %% ../../nbs/library/tables/layout.ipynb #da5b885e
+# %% ../../nbs/library/tables/layout.ipynb #7b6e5161
 def _even(rows: Iterable[Row], first: list[str], width: int, delimited: bool) -> Iterator[Row]:
     """Give every row `width` cells, and report those that do not match the row `first`."""
     odd: dict[str, list[int]] = {}
-    needed = delimited * (max(i for i, cell in enumerate(first) if cell.strip()) + 1)
+    needed = max(i for i, cell in enumerate(first) if cell.strip()) + 1 if delimited else 0
     for line, cells in rows:
         if not cells and width > 1:
             odd.setdefault("Empty lines, which were skipped", []).append(line)
@@ -266,7 +262,7 @@ def _split_head(
         return rows[at], lines[at + 1] + 1
     return rows[at], lines[at] + bool(header)
 
-# %% ../../nbs/library/tables/layout.ipynb #a8e57706
+# %% ../../nbs/library/tables/layout.ipynb #a881b21e
 _HEAD_ROWS = 200
 
 
@@ -285,9 +281,7 @@ def find_table(
     body = _body(chain((row for row in head if row[0] >= start), rows), shape, first if header else None)
     columns, lines = _collect(_even(body, first, width, delimited), width, file_bytes)
     names = [*(map(str.strip, first) if header else []), *[""] * width]
-    holds_a_place = width - 1 if delimited and not header else 0
-    kept = [
-        i for i in range(width) if names[i] or i < holds_a_place or "".join(columns[i].to_pylist()).strip()
-    ]
+    n_placed = width - 1 if delimited and not header else 0  # without names, even an empty column counts
+    kept = [i for i in range(width) if names[i] or i < n_placed or "".join(columns[i].to_pylist()).strip()]
     names = unique_names(names[i] for i in kept) if header else [f"x{k}" for k in range(len(kept))]
     return Table({name: columns[i] for name, i in zip(names, kept, strict=True)}, lines), kept

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_table']
 
-# %% ../../nbs/library/tables/reading.ipynb #88097e18
+# %% ../../nbs/library/tables/reading.ipynb #29b4d64f
 import os
 import re
 from collections.abc import Collection, Sequence
@@ -21,12 +21,12 @@ from .column_types import Evidence, as_text, guess_type, known_type, settle_all,
 from .columns import BLANKS, Column, level_text
 from .encoding import Encoding
 from .file_format import UNKNOWN_FORMAT, FileFormat, attach_format
-from .frames import column_positions
+from .frames import column_positions, listed
 from .labels import check_classes, read_labels
 from .layout import NoHeaderError, Table, find_table, name_key, note
 from .sources import find_separator, read_bytes, read_parquet, sheet_rows, text_rows, to_utf8
 
-# %% ../../nbs/library/tables/reading.ipynb #37c6fdeb
+# %% ../../nbs/library/tables/reading.ipynb #d83e20ac
 def _open(
     file: tuple[bytes, int], header: bool | int, expected: list[str], given: FileFormat, before: FileFormat
 ) -> tuple[Table, FileFormat, dict[str, str]]:
@@ -39,7 +39,7 @@ def _open(
         rows = sheet_rows(data, given.sheet, before.sheet, typed, size)
     else:
         data, encoding = to_utf8(data, given.encoding, before.encoding)
-        separator = given.separator or find_separator(data, before.separator)
+        separator = given.separator or find_separator(data, before.separator, expected)
         rows, given = text_rows(data, separator, size), replace(given, separator=separator, encoding=encoding)
     table, places = find_table(rows, header, expected, not is_workbook, size)
     named = {name: typed[i] for name, i in zip(table.columns, places, strict=True) if i in typed}
@@ -65,13 +65,16 @@ def _without_totals(table: Table) -> Table:
     note(f"Line {table.lines[-1]} begins with {word!r} but does not hold the sums, so it is kept as a row.")
     return table
 
-# %% ../../nbs/library/tables/reading.ipynb #bb33f386
+# %% ../../nbs/library/tables/reading.ipynb #57b382cc
 def find_column(names: list[str], wanted: str | int, option: str) -> str:
     """Return the name of the column that the user means by `wanted`."""
     if wanted not in names and len(alike := [n for n in names if name_key(n) == name_key(str(wanted))]) == 1:
         return alike[0]
-    is_position = wanted not in names and re.fullmatch(r"-?[0-9]+", str(wanted))
-    return names[column_positions(names, [int(wanted) if is_position else wanted], option)[0]]
+    if wanted in names:
+        return str(wanted)
+    if not re.fullmatch(r"-?[0-9]+", str(wanted)):
+        raise ValueError(f"There is no column {wanted!r} for {option}. The columns are {listed(names, 30)}.")
+    return names[column_positions(names, int(wanted), option)[0]]
 
 
 def _names_like(names: list[str], encoding: Encoding, has_header: bool) -> list[str]:
@@ -106,7 +109,7 @@ def _open_like(
     columns = {names[name]: column for name, column in table.columns.items()}
     return Table(columns, table.lines), given, {names[name]: unit for name, unit in typed.items()}
 
-# %% ../../nbs/library/tables/reading.ipynb #a9fe0503
+# %% ../../nbs/library/tables/reading.ipynb #dce65cbb
 MAX_CLASSES = 1000
 
 
@@ -119,20 +122,26 @@ def _labelled(
     rows = np.flatnonzero(cells.codes >= 0)
     if not len(rows):
         raise ValueError(f"The target {target!r} is blank in every row.")
+    if not numeric and classes is None and not declared:
+        check_classes(cells)
+    if not numeric and (n_classes := len(cells.texts)) > MAX_CLASSES:
+        raise ValueError(f"The target {target!r} has {n_classes:,} classes; the limit is {MAX_CLASSES:,}.")
     if skipped := len(table.lines) - len(rows):
         note(f"Skipped {skipped:,} {'row' if skipped == 1 else 'rows'} without a label in {target!r}.")
-        table, cells = table.take(rows), cells._replace(codes=cells.codes[rows], lines=cells.lines[rows])
-    if numeric:
-        return table
-    if classes is None and not declared:
-        check_classes(cells)
-    if len(cells.texts) > MAX_CLASSES:
-        raise ValueError(
-            f"The target {target!r} has {len(cells.texts):,} classes; the limit is {MAX_CLASSES:,}."
-        )
-    return Table(table.columns | {target: read_labels(cells, classes)}, table.lines)
+        table = table.take(rows)
+    return (
+        table if numeric else Table(table.columns | {target: read_labels(cells, classes)[rows]}, table.lines)
+    )
 
-# %% ../../nbs/library/tables/reading.ipynb #8dfa5c1c
+# %% ../../nbs/library/tables/reading.ipynb #576b080f
+def _known_columns(names: list[str], encoding: Encoding) -> dict[str, Column]:
+    """Say how a model's training file held each column; numbers that it takes as categories were numbers."""
+    before = encoding.file_format
+    numbers = {name for name, mark in before.conventions.items() if mark in ".,"} | before.units.keys()
+    columns = {c.name: Column(c.name) if c.levels and c.name in numbers else c for c in encoding.columns}
+    return {name: columns.get(name) or Column(name, "ignored") for name in names}
+
+
 def _read_column(
     table: Table, name: str, known: Column | None, declared: bool, given: FileFormat, year_first: bool
 ) -> Any:
@@ -149,7 +158,7 @@ def _read_column(
         return as_text(cells)
     return known_type(cells, known, year_first) if known else guess_type(cells, year_first)
 
-
+# %% ../../nbs/library/tables/reading.ipynb #81844f88
 def _check_options(
     header: Any, header_row: Any, separator: Any, **choices: tuple[Any, tuple[str, ...]]
 ) -> None:
@@ -163,7 +172,7 @@ def _check_options(
         if value is not None and value not in allowed:
             raise ValueError(f"{name} must be {' or '.join(map(repr, allowed))}; got {value!r}.")
 
-# %% ../../nbs/library/tables/reading.ipynb #1df3e743
+# %% ../../nbs/library/tables/reading.ipynb #17b0284c
 def read_table(
     source: str | os.PathLike[str] | IO[Any],
     *,
@@ -254,11 +263,7 @@ def read_table(
 
     names = list(table.columns)
     declared = {find_column(names, name, "--text") for name in text}
-    known = (
-        {}
-        if like is None
-        else {n: Column(n, "ignored") for n in names} | {c.name: c for c in like.encoding_.columns}
-    )
+    known = {} if like is None else _known_columns(names, like.encoding_)
     numeric = task == "regression" or (task is None and isinstance(like, RegressorMixin))
     if target is not None:
         target = find_column(names, target, "--target")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/tables/sources.ipynb #f38181d0
+# %% ../../nbs/library/tables/sources.ipynb #6f34c901
 import csv
 import gzip
 import io
@@ -13,7 +13,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from datetime import datetime, time
 from itertools import islice
@@ -27,7 +27,7 @@ import pyarrow.parquet as pq
 
 from .columns import level_text
 from .frames import listed
-from .layout import MAX_BYTES, MAX_GROWTH, Row, Table, check_size, note, unique_names
+from .layout import MAX_BYTES, MAX_GROWTH, Row, Table, check_size, name_key, note, unique_names
 
 # %% ../../nbs/library/tables/sources.ipynb #a21c4300
 def _read_all(file: IO[Any] | gzip.GzipFile, file_bytes: int) -> bytes:
@@ -82,7 +82,7 @@ def to_utf8(data: bytes, encoding: str | None, as_before: str | None) -> tuple[b
     text = text.replace("\ufeff", "").replace("\0", "").replace("\r\r\n", "\r\n")
     return text.rstrip("\x1a").encode(errors="replace"), used if is_legacy else None
 
-# %% ../../nbs/library/tables/sources.ipynb #ffea6687
+# %% ../../nbs/library/tables/sources.ipynb #fd879b0f
 _DECLARED = re.compile(rb'"?sep=([\t -~])"?(?=[\r\n])')
 
 
@@ -99,35 +99,41 @@ def _agreement(lines: list[str], separator: str) -> int:
     if counts.total() < min(2, len(widths) or 1):
         return 0
     width = max(counts, key=lambda width: (counts[width], width))
-    return counts[width] if 2 * counts.total() > len(widths) - widths.index(width) else 0
+    is_usual = 2 * counts.total() > len(widths) or counts.total() >= 0.75 * len(widths[widths.index(width) :])
+    return counts[width] if is_usual else 0
 
 
-def find_separator(data: bytes, as_before: str | None = None) -> str:
+def find_separator(data: bytes, as_before: str | None = None, expected: Collection[str] = ()) -> str:
     if declared := _DECLARED.match(data):
         return declared[1].decode()
     lines = [line for line in _lines(data).readlines(2**20) if line.strip()][:200]
+    if len(expected) == 1 and lines and name_key(lines[0]) in map(name_key, expected):
+        return "\x1f"  # the file has just the one column, so nothing is to be cut
     best = max("\t;|," + (as_before or "").strip(), key=lambda separator: _agreement(lines, separator))
     if _agreement(lines, best):
         return best
     spaced = lines and _agreement([line.strip() for line in lines], " ") > 0.9 * len(lines)
     return " " if spaced and (as_before == " " or re.search(r"(^| )-?[\d.]+\s", lines[-1] + " ")) else ","
 
-# %% ../../nbs/library/tables/sources.ipynb #a4b29a6a
+# %% ../../nbs/library/tables/sources.ipynb #a9684b92
 def _records(record: list[str], cells: list[str], separator: str, line: int) -> list[list[str]]:
     """Return the rows in the lines `record`, which `csv` has read as the single row `cells`."""
-    if separator == "\t" and any("\t" in cell for cell in cells):
-        note(f"The quote marks from line {line} to line {line + len(record) - 1} were read as plain text.")
-        return [text.rstrip("\r\n").split("\t") if text.strip("\r\n") else [] for text in record]
     unpadded = [re.sub(rf'" +(?=[{re.escape(separator)}\r\n]|$)', '"', text) for text in record]
+    counts = {text.count(separator) for text in record if text.strip()}
     try:
         list(csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True))
+        are_rows = len(record) > 1 and len(counts) == 1 and min(counts) >= max(len(cells) - 1, 1)
     except csv.Error:
-        raise ValueError(f"Line {line} opens a quote that is not closed properly.") from None
-    if all(text.count(separator) == len(cells) - 1 > 0 for text in record):
+        if not (are_rows := separator == "\t"):
+            raise ValueError(f"Line {line} opens a quote that is not closed properly.") from None
+    if are_rows and separator == "\t":
+        note("Some quote marks do not enclose a cell, and were read as plain text.")
+        return [text.rstrip("\r\n").split("\t") if text.strip("\r\n") else [] for text in record]
+    if are_rows:
         note(f"Lines {line} to {line + len(record) - 1} were read as one row, because a quote spans them.")
     return [cells]
 
-
+# %% ../../nbs/library/tables/sources.ipynb #52d366db
 def text_rows(data: bytes, separator: str, file_bytes: int) -> Iterator[Row]:
     n_cells = max(data.count(b"\n"), data.count(b"\r")) + (separator != " ") * data.count(separator.encode())
     check_size(file_bytes, len(data), n_cells)
@@ -141,7 +147,7 @@ def text_rows(data: bytes, separator: str, file_bytes: int) -> Iterator[Row]:
     reader = csv.reader(remembered(), delimiter=separator, skipinitialspace=True)
     for cells in reader:
         line = reader.line_num - len(record) + 1
-        if len(record) > 1:
+        if len(record) > 1 or (separator == "\t" and '"' in record[0]):
             yield from enumerate(_records(record, cells, separator, line), line)
         else:
             yield line, cells if len(cells) > 1 or record[0].strip() else []
