@@ -1,6 +1,10 @@
-"""Time counterfactuals on the depth-11 Letter tree, and check its exports on every test row."""
+"""Time counterfactuals on the depth-11 Letter tree, and check its exports on every test row.
+
+PostgreSQL is included if OBTREES_POSTGRES holds a connection string.
+"""
 
 import argparse
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +14,7 @@ import duckdb
 import numpy as np
 import onnxruntime
 import pandas as pd
+import psycopg
 from harness import write_results
 
 from obtrees import SoftTreeClassifier, TAOClassifier, counterfactual, load_dataset, to_onnx, to_sql
@@ -52,6 +57,15 @@ def in_duckdb(model: Any, X: np.ndarray) -> list[Any]:
     return [label for (label,) in database.execute(to_sql(model)).fetchall()]
 
 
+def in_postgres(model: Any, X: np.ndarray) -> list[Any]:
+    with psycopg.connect(os.environ["OBTREES_POSTGRES"]) as database, database.cursor() as cursor:
+        cursor.execute(f"CREATE TEMP TABLE rows ({', '.join(f'x{j} float8' for j in range(X.shape[1]))})")
+        with cursor.copy("COPY rows FROM STDIN") as copy:
+            for row in X.tolist():
+                copy.write_row(row)
+        return [label for (label,) in cursor.execute(to_sql(model, dialect="postgres"))]
+
+
 def check_export(model: Any, X: np.ndarray, case: str, run: Callable[..., list[Any]]) -> Iterator[Record]:
     start = time.perf_counter()
     labels = run(model, X)
@@ -64,13 +78,18 @@ def measure(n_rows: int) -> Iterator[Record]:
     X_train, X_test, y_train, _ = load_dataset("letter")
     hard = TAOClassifier(max_depth=11, random_state=0).fit(X_train, y_train)
     yield "hard tree", "leaves", hard.get_n_leaves()
-    yield from time_counterfactuals(hard, X_test[:n_rows], "counterfactual")
+    yield from time_counterfactuals(hard, X_test[:n_rows], "counterfactual", whole=False)
     yield from time_counterfactuals(
         hard, X_test[:n_rows], "counterfactual, whole and in range", whole=True, bounds="training"
     )
-    for engine, run in {"onnxruntime": in_onnxruntime, "SQLite": in_sqlite, "DuckDB": in_duckdb}.items():
+    engines = {"onnxruntime": in_onnxruntime, "SQLite": in_sqlite, "DuckDB": in_duckdb}
+    if os.environ.get("OBTREES_POSTGRES"):
+        engines["PostgreSQL"] = in_postgres
+    for engine, run in engines.items():
         yield from check_export(hard, X_test, f"hard tree in {engine}", run)
-    soft = SoftTreeClassifier(max_depth=8, max_iter=10, random_state=0).fit(X_train, y_train)
+    soft = SoftTreeClassifier(max_depth=8, max_iter=10, weight_decay=0.0, random_state=0).fit(
+        X_train, y_train
+    )
     yield from check_export(soft, X_test, "soft tree in onnxruntime", in_onnxruntime)
 
 

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 
-from obtrees import TAOClassifier
-from obtrees.core.base import Classifier, ForestModel, Regressor, TreeRegressor
-from obtrees.core.routing import class_counts, tree_outputs
+from obtrees import TAOClassifier, TAOForestClassifier, TAOForestRegressor, TAORegressor
+from obtrees.core.routing import class_counts
 from obtrees.core.scaling import fit_scaling
 from obtrees.core.tree import LinearLeaves, Tree, with_class_counts
 from obtrees.tables.encoding import fit_encoding
@@ -94,27 +93,6 @@ def forest_of(members):
     forest._read_like(first)
     forest.estimators_, forest.power_ = members, 1.7
     return forest
-
-
-class TAORegressor(TreeRegressor):
-    def prediction_rule(self):
-        return "hard"
-
-    def _outputs(self, X):
-        return tree_outputs(self.tree_, self._encode(X))
-
-
-class TAOForestRegressor(Regressor, ForestModel):
-    def _outputs(self, X):
-        return np.mean([tree_outputs(m.tree_, self._encode(X)) for m in self.estimators_], axis=0)
-
-
-class TAOForestClassifier(Classifier, ForestModel):
-    def predict_proba(self, X):
-        votes = (
-            np.mean([tree_outputs(m.tree_, self._encode(X)) for m in self.estimators_], axis=0) ** self.power_
-        )
-        return votes / votes.sum(axis=1, keepdims=True)
 
 
 def stump(weights, bias):

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up import AWKWARD, TAORegressor, messy_table, model_of, random_model, stump, with_linear_leaves
+from made_up import AWKWARD, messy_table, model_of, random_model, stump, with_linear_leaves
 from scipy import sparse
 
-from obtrees import SoftTreeClassifier, counterfactual
+from obtrees import SoftTreeClassifier, TAORegressor, counterfactual
 from obtrees.core.tree import complete_tree
 
 seeds = st.integers(0, 10**6)

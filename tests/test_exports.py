@@ -13,15 +13,24 @@ import pandas as pd
 import psycopg
 import pytest
 import sqlglot
-from made_up import TAORegressor, forest_of, messy_table, model_of, random_model, stump, with_linear_leaves
+from made_up import forest_of, messy_table, model_of, random_model, stump, with_linear_leaves
 from sklearn.base import is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
-from obtrees import SoftTreeClassifier, TAOClassifier, harden, load_dataset, to_onnx, to_sql
+from obtrees import (
+    SoftTreeClassifier,
+    SoftTreeRegressor,
+    TAOClassifier,
+    TAOForestClassifier,
+    TAORegressor,
+    harden,
+    load_dataset,
+    to_onnx,
+    to_sql,
+)
 from obtrees.export.onnx import onnx_inputs
 from obtrees.export.sql import DIALECTS, TESTED_DIALECTS
-from obtrees.soft.estimators import SoftTreeRegressor
 from obtrees.tables.encoding import fit_encoding
 
 
@@ -169,7 +178,7 @@ def test_a_chain_of_300_splits(run):
     assert model.get_depth() == 300 and run(model, X) == model.predict(X).tolist()
 
 
-@every_engine
+@pytest.mark.parametrize("run", [in_sqlite, in_duckdb, in_onnx])  # too wide for a row of PostgreSQL
 def test_splits_on_1200_columns(run):
     X = np.random.default_rng(0).normal(size=(30, 1200))
     model = random_model(X, 9, density=1)
@@ -350,6 +359,22 @@ def test_table_names_and_kept_columns(engine):
     database.execute("""CREATE TABLE "my ""t""; x" AS SELECT 7 AS id, 2e0 AS prediction""")
     for table in ('my "t"; x', ("main", 'my "t"; x')):
         assert database.execute(to_sql(model, table, keep=["id", "prediction"])).fetchall() == [("yes", 7, 2)]
+
+
+@pytest.mark.parametrize("dialect", ENGINES)
+def test_a_fitted_forest_with_linear_leaves(dialect):
+    X, new, y, _ = load_dataset("penguins")
+    forest = TAOForestClassifier(n_estimators=4, leaves="linear", random_state=0).fit(X, y)
+    found = queried(dialect, forest, new, proba=True).filter(like="proba_")
+    for proba in (found, run_onnx(forest, new)[1]):
+        np.testing.assert_allclose(proba, forest.predict_proba(new), atol=1e-9)
+
+
+def test_a_table_named_like_a_step_of_the_query():
+    database = sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE Step0 AS SELECT 1 AS x0")
+    query = to_sql(model_of(stump([1], 0), NUMBERS[:, :1], ["no", "yes"]), "Step0", proba=True)
+    assert database.execute(query).fetchall() == [("yes", 0, 1, 2)]
 
 
 def test_a_missing_column_is_an_error_in_sqlite():

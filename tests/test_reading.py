@@ -16,7 +16,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import (
     AWKWARD,
-    TAORegressor,
     forest_of,
     messy_table,
     model_of,
@@ -30,7 +29,9 @@ from sklearn.base import is_regressor
 
 from obtrees import (
     SoftTreeClassifier,
+    SoftTreeRegressor,
     TAOClassifier,
+    TAORegressor,
     Tree,
     counterfactual,
     explain,
@@ -39,8 +40,8 @@ from obtrees import (
     onnx_inputs,
     plot_tree,
 )
+from obtrees.core.tree import LinearLeaves
 from obtrees.inspection.widgets import TreeBrowser
-from obtrees.soft.estimators import SoftTreeRegressor
 from obtrees.soft.routing import reach
 
 # Whether a script can be drawn depends on the fonts installed.
@@ -201,7 +202,7 @@ def test_the_picture_and_the_text_give_one_threshold():
     X = np.random.default_rng(0).normal(5, 1, size=(300, 48))
     model = random_model(X, 1, density=1)
     texts = [export_text(model, max_terms=k) for k in (2, 6, None)] + [" ".join(words(plot_tree(model)))]
-    assert len({re.search(r"(?:[<>]=|[≤≥]) (\S+)", text)[1].replace("−", "-") for text in texts}) == 1
+    assert len({re.search(r"(?:[<>]=|[≤≥]) ([-−\d.]+)", text)[1].replace("−", "-") for text in texts}) == 1
 
 
 def evaluated(equation, X):
@@ -397,11 +398,13 @@ def test_reasons_are_plain_and_the_strongest_comes_first():
 
 
 def test_a_linear_leafs_reason_is_measured_from_the_median():
-    model = with_linear_leaves(random_model(NUMBERS, 0, ["a", "b"]))
+    model = random_model(NUMBERS, 0, ["a", "b"])
+    model.tree_ = replace(model.tree_, linear=LinearLeaves([[[0, 0, 0], [1, -2, 0.5]]], [[0, 0.3]]))
     (reason,) = explain(model, NUMBERS[3], reasons=1).reasons
-    column, label, before = re.match(r"x(\d) .* chance of (.) from (\d+)%", reason).groups()
+    column, label, before = re.match(r"x(\d) .* chance of (.) from ([\d.]+)%", reason).groups()
     row = np.where(np.arange(3) == int(column), model.scaling_.center, NUMBERS[3])
-    assert round(100 * model.predict_proba([row])[0, "ab".index(label)]) == int(before)
+    decimals = len(before.partition(".")[2])
+    assert round(100 * model.predict_proba([row])[0, "ab".index(label)], decimals) == float(before)
 
 
 @pytest.mark.parametrize("kind", [TAOClassifier, SoftTreeClassifier])

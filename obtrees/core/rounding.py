@@ -179,14 +179,14 @@ def _without_mirrors(
             own -= (own[:, counts.argmax()] * own.all(axis=1))[:, None]
     return weights
 
-# %% ../../nbs/library/core/rounding.ipynb #948cf96f
+# %% ../../nbs/library/core/rounding.ipynb #8dba220e
 _SAMPLE_ROWS = 2048  # that many rows give a share to within about one point
 
 
 def _shortened(
     X: FloatArray, rows: IndexArray, split: FloatArray, threshold: float, scaling: Scaling
 ) -> FloatArray:
-    """Return up to `READABLE_TERMS` pairs of a mean and a share, for the first term, the first two, and so on."""
+    """Return a mean and a share for the first term, the first two, and so on."""
     used, rows = by_influence(split, scaling), rows[:: 1 + (len(rows) - 1) // _SAMPLE_ROWS]
     weights, columns = split[used], np.empty((min(len(used), READABLE_TERMS), len(rows)))
     return _agreement(_gather(X, rows, used, weights, columns), columns, weights, threshold)
@@ -216,7 +216,7 @@ def _runs(tree: Tree, X: FloatArray) -> tuple[IndexArray, list[int], list[int]]:
         starts[left], starts[right] = starts[node], starts[node] + lengths[left]
     return np.array(starts)[leaf].argsort(kind="stable"), starts, lengths
 
-# %% ../../nbs/library/core/rounding.ipynb #7668a5d5
+# %% ../../nbs/library/core/rounding.ipynb #2c07316f
 def round_tree(tree: Tree, X: FloatArray, encoding: Encoding, scaling: Scaling) -> Tree:
     """Return the hard `tree`, in raw units, with round numbers and no dead or mirrored terms.
 
@@ -241,6 +241,4 @@ def round_tree(tree: Tree, X: FloatArray, encoding: Encoding, scaling: Scaling) 
             weights[node], bias[node] = factor * split, 0.0 - factor * threshold
             found = _shortened(X, rows, weights[node], -bias[node], scaling)
             shortened[node, : len(found)] = found
-    return replace(
-        tree, weights=weights, bias=bias, **({"shortened": shortened} if hasattr(tree, "shortened") else {})
-    )
+    return replace(tree, weights=weights, bias=bias, shortened=shortened)

@@ -225,7 +225,7 @@ def _results(query: _Query, model: Any, trees: list[Tree], proba: bool) -> list[
     details = [*columns, *[("leaf", leaves[0])] * (not is_forest)] if proba else []
     return [("prediction", _at_largest(shares, labels)), *details]
 
-# %% ../../nbs/library/export/sql.ipynb #ce76b3cc
+# %% ../../nbs/library/export/sql.ipynb #9d936477
 _MOST_COLUMNS = 1600  # PostgreSQL allows 1,664 in a SELECT, and SQLite 2,000
 
 
@@ -235,11 +235,16 @@ def _text(table: str | Sequence[str], layers: list[list[str]], results: list[str
             f"This model's query would need {width:,} columns, more than a database allows; use to_onnx."
         )
     parts: Any = table if isinstance(table, list | tuple) and table else [table]
-    source, fence = ".".join(map(identifier, parts)) + " AS t", f" LIMIT {10**18} OFFSET 0" * fenced
+    source, stem, steps = ".".join(map(identifier, parts)) + " AS t", "step", []
+    stem += "_" * len(parts[-1]) * parts[-1].lower().startswith(stem)  # not to hide the user's table
     for k, layer in enumerate(filter(None, layers)):
         columns = ",\n    ".join(["*"] * (k > 0) + layer)
-        source = f"(\n  SELECT\n    {columns}\n  FROM {source}{fence}\n) AS {f'layer{k}' if k else 'cells'}"
-    return "SELECT\n  " + ",\n  ".join(results) + f"\nFROM {source}"
+        steps.append(f"(\n  SELECT\n    {columns}\n  FROM {source}{f' LIMIT {10**18} OFFSET 0' * fenced}\n)")
+        source = f"{stem}{k}"
+    select = "SELECT\n  " + ",\n  ".join(results) + "\nFROM "
+    if len(steps) <= 1:
+        return select + (f"{steps[0]} AS cells" if steps else source)
+    return "WITH " + ", ".join(f"{stem}{k} AS {step}" for k, step in enumerate(steps)) + f"\n{select}{source}"
 
 
 def _check_names(names: list[str], dialect: str | None) -> None:

@@ -70,7 +70,7 @@ def _days(text: str) -> str:
     offset = f"{sign} * (3600 * {_digits(zone, 2)} + 60 * {_digits(zone, 4)})"
     return f"(86400 * ({days}) + {seconds} - {offset}) / 86400"
 
-# %% ../../nbs/library/export/sql_cells.ipynb #251c9e30
+# %% ../../nbs/library/export/sql_cells.ipynb #bebb1597
 # How the names of the numeric types begin, from bigint to tinyint.
 _NUMERIC_TYPES = "'big', 'boo', 'dec', 'dou', 'flo', 'int', 'num', 'rea', 'sma', 'tin'"
 
@@ -95,7 +95,8 @@ def _level(column: Column, cell: str, dialect: str | None) -> str:
     kind = f"LOWER(TYPEOF({cell}))"
     if dialect == "postgres":  # which refuses even to plan a cast from a boolean to a float
         kind, value = f"CAST(PG_TYPEOF({cell}) AS TEXT)", _truth(f"CAST({cell} AS TEXT)")
-    return f"CASE WHEN SUBSTR({kind}, 1, 3) IN ({_NUMERIC_TYPES}) THEN {case(value, numbers, text)} ELSE {text} END"
+    is_number = f"SUBSTR({kind}, 1, 3) IN ({_NUMERIC_TYPES})"
+    return f"CASE WHEN {is_number} THEN {case(value, numbers, text)} ELSE {text} END"
 
 
 def _truth(text: str) -> str:

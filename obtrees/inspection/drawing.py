@@ -258,7 +258,7 @@ def draw(diagram: Diagram, ax: Axes | None = None) -> Axes:
     ax.set_axis_off()
     return ax
 
-# %% ../../nbs/library/inspection/drawing.ipynb #a5a24d47
+# %% ../../nbs/library/inspection/drawing.ipynb #bd612d43
 _SMALL, _GREY = 0.82 * FONT_SIZE, "#666666"
 
 
@@ -294,8 +294,11 @@ def _split_card(named: NamedTree, node: int, image_shape: Any) -> Card:
     lines = [Line(f"node {node}", _SMALL, _GREY)]
     if image_shape is not None:
         return Card(lines, image=_weight_image(named, node, image_shape))
+    phrases = named.rule(node)
+    if not named.tree.soft:
+        phrases[-2 if phrases[-1].startswith("(so shortened, ") else -1] += "?"
     has_bar = named.tree.support[node] and not named.tree.regression
-    return Card(lines + _rule_lines(named.rule(node)), shares=named.shares[node] if has_bar else None)
+    return Card(lines + _rule_lines(phrases), shares=named.shares[node] if has_bar else None)
 
 # %% ../../nbs/library/inspection/drawing.ipynb #3ef558e9
 def _color(named: NamedTree, node: int) -> tuple[FloatArray, float]:
@@ -306,7 +309,7 @@ def _color(named: NamedTree, node: int) -> tuple[FloatArray, float]:
     values = named.shares[:, named.rarer or 0]
     return class_colors(2)[named.rarer or 0], (values[node] - values.min()) / (np.ptp(values) or 1)
 
-# %% ../../nbs/library/inspection/drawing.ipynb #f39df6e0
+# %% ../../nbs/library/inspection/drawing.ipynb #28d83e11
 _MOST_EQUATIONS = 3
 
 
@@ -320,7 +323,8 @@ def _end_card(named: NamedTree, node: int) -> Card:
         lines += _wrapped(fact, size=FONT_SIZE if is_rate else _SMALL)
     found = equations(named, node)
     for phrases in found[:_MOST_EQUATIONS]:
-        lines += [line._replace(size=_SMALL) for line in _rule_lines(phrases)]
+        head, *rest = (line._replace(size=_SMALL) for line in _rule_lines(phrases))
+        lines += [head._replace(weight="bold"), *rest]
     lines += [Line(f"and {len(found) - _MOST_EQUATIONS} more", _SMALL, _GREY)] * (
         len(found) > _MOST_EQUATIONS
     )
@@ -363,7 +367,7 @@ def _edge(named: NamedTree, node: int, top: int, reach: FloatArray | None, label
         return Edge(0.7 + 6 * flow, FAINT, label)
     return Edge(3.0, HARD, label) if flow else Edge(0.7, FAINT, label)
 
-# %% ../../nbs/library/inspection/drawing.ipynb #7c3409f8
+# %% ../../nbs/library/inspection/drawing.ipynb #dbd5dcfc
 @dataclass
 class _View:
     named: NamedTree
@@ -403,8 +407,17 @@ class _View:
         written = (
             [] if self.image_shape else [node for node in nodes if node in children or tree.left[node] < 0]
         )
-        footnotes = [line for note in notes(self.named, written) for line in _wrapped(note, 70, size=_SMALL)]
-        return Diagram(children, cards, edges, gap=10, footnotes=footnotes)
+        return Diagram(children, cards, edges, gap=10, footnotes=self._footnotes(written))
+
+    def _footnotes(self, written: list[int]) -> list[Line]:
+        named, sentences = self.named, notes(self.named, written)
+        if named.rarer is not None and named.tree.counts is not None and named.tree.linear is None:
+            rarer = named.outputs[named.rarer]
+            sentences.insert(
+                0,
+                f"A leaf gives its prediction, then the share of its training rows that are “{rarer}”.",
+            )
+        return [line for sentence in sentences for line in _wrapped(sentence, 60, size=_SMALL)]
 
     def _dot(self, node: int, is_split: bool, size: float) -> Card:
         if is_split:

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Explanation', 'explain']
 
-# %% ../../nbs/library/inspection/explanation.ipynb #8acc3c19
+# %% ../../nbs/library/inspection/explanation.ipynb #3b3c8d67
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -125,20 +126,25 @@ def _leaf_steps(given: _Rows, rows: IndexArray, leaf: int) -> _Steps:
 
     return _Steps(before, after, [partial(facts, position=position) for position in columns])
 
-# %% ../../nbs/library/inspection/explanation.ipynb #479cb845
-def _effect(named: NamedTree, output: int, before: float, after: float) -> str:
-    name = named.outputs[output]
+# %% ../../nbs/library/inspection/explanation.ipynb #33cc3d5d
+def _chance(p: float) -> str:
+    if (text := percent(p)) not in ("<1%", ">99%"):
+        return text
+    return f"{100 * p:.{1 - math.floor(math.log10(1000 * min(p, 1 - p)))}f}%"
+
+
+def _effect(named: NamedTree, output: int, before: float, after: float, strongest: bool) -> str:
+    name, verb = named.outputs[output], "raises" if after > before else "lowers"
     if named.tree.regression:
-        what, ends = (
-            name if len(named.outputs) > 1 else "the prediction",
-            [named.amount(before, output), named.amount(after, output)],
-        )
+        what = name if len(named.outputs) > 1 else "the prediction"
+        ends = named.amount(before, output), named.amount(after, output)
     else:
-        what, ends = f"the chance of {name}", [percent(before), percent(after)]
-    verb = "raises" if after > before else "lowers"
-    return "" if ends[0] == ends[1] else f"{verb} {what} from {ends[0]} to {ends[1]}"
+        what, ends = f"the chance of {name}", (_chance(before), _chance(after))
+    if ends[0] == ends[1]:
+        return f"slightly {verb} {what}" if strongest else ""
+    return f"{verb} {what} from {ends[0]} to {ends[1]}"
 
-
+# %% ../../nbs/library/inspection/explanation.ipynb #85c4b197
 def _reasons(named: NamedTree, rows: IndexArray, steps: _Steps, followed: Any, limit: int) -> list[list[str]]:
     """The leading reasons for each of `rows`. `followed` says which (rows, outputs) may be spoken of."""
     scale = np.maximum(named.ranges, 1e-300) if named.tree.regression else 1
@@ -149,7 +155,7 @@ def _reasons(named: NamedTree, rows: IndexArray, steps: _Steps, followed: Any, l
         who, rank = np.nonzero(ranks == step)
         for i, place, cause in zip(who, rank, steps.causes[step](rows[who]), strict=True):
             at = i, step, outputs[i, step]
-            if moves[at] and (effect := _effect(named, at[2], steps.before[at], steps.after[at])):
+            if moves[at] and (effect := _effect(named, at[2], steps.before[at], steps.after[at], place == 0)):
                 found[i, place] = f"{cause}, which {effect}"
     return [[reason for reason in own if reason] for own in found]
 

@@ -67,7 +67,7 @@ def spell_cell(cell: Any) -> str:
         return str(cell).removesuffix(" 00:00:00")
     return one_line(level_text(cell))
 
-# %% ../../nbs/library/inspection/named.ipynb #5f84cc7c
+# %% ../../nbs/library/inspection/named.ipynb #91173a73
 @dataclass(frozen=True)
 class NamedTree:
     tree: Tree
@@ -118,14 +118,14 @@ class NamedTree:
         tree = self.tree
         if tree.soft:
             return linear_rule(self.wording, tree.weights[node], tree.bias[node], squashed=True)
-        shortened = None if getattr(tree, "shortened", None) is None else tree.shortened[node]
+        shortened = None if tree.shortened is None else tree.shortened[node]
         return split_rule(self.wording, tree.weights[node], tree.bias[node], shortened)
 
-# %% ../../nbs/library/inspection/named.ipynb #4872fee7
+# %% ../../nbs/library/inspection/named.ipynb #f5bc776d
 def answer(named: NamedTree, node: int) -> str:
     values, linear = named.predictions[node], named.tree.linear is not None
     if not named.tree.regression:
-        return "mostly " * linear + named.outputs[(named.shares[node] if linear else values).argmax()]
+        return "commonest: " * linear + named.outputs[(named.shares[node] if linear else values).argmax()]
     names = [""] if len(values) == 1 else [f"{name} = " for name in named.outputs]
     return "mean " * linear + ", ".join(name + named.amount(values[k], k) for k, name in enumerate(names))
 
@@ -184,16 +184,20 @@ def equations(named: NamedTree, node: int) -> list[list[str]]:
     order = [c for c in np.argsort(-named.shares[node], kind="stable") if varies[c]]
     return [[f"score({named.outputs[c]}) =", *linear_rule(wording, weights[c], bias[c])] for c in order]
 
-# %% ../../nbs/library/inspection/named.ipynb #165639ce
+# %% ../../nbs/library/inspection/named.ipynb #d799f011
 def notes(named: NamedTree, nodes: Collection[int]) -> list[str]:
     """The sentences needed to apply the splits and leaves `nodes`."""
     tree, wording, found = named.tree, named.wording, []
     splits = [tree.weights[node] != 0 for node in nodes if not tree.is_leaf[node]]
     sums = [used for used in splits if tree.soft or len(set(wording.owners[used])) > 1]
+    lengths = [used.sum() for used in splits if tree.soft]
     if tree.linear is not None and (leaves := [node for node in nodes if tree.is_leaf[node]]):
         sums.append(tree.linear.weights[leaves].any(axis=(0, 1)))
         if not tree.regression and named.rarer is None:
             found.append("In a leaf, the class with the highest score wins.")
+        lengths = np.count_nonzero(tree.linear.weights[leaves], axis=2).ravel().tolist()
+    if wording.max_terms is not None and max(lengths, default=0) > wording.max_terms:
+        found.append("Terms not shown are measured from their training medians.")
     features = [wording.encoding.features[j] for used in sums for j in np.flatnonzero(used)]
     columns = [wording.encoding.columns[i] for i in sorted({f.column for f in features if f.role == "value"})]
     fills = [

@@ -87,7 +87,7 @@ def _constant(wording: Wording, weights: FloatArray, value: float, error: float)
     noise = 4 * ROUNDING_ERROR * (abs(value) + sizes @ (np.abs(scaling.center) + scaling.scale))
     return shortest(value, noise + error * (sizes * scaling.spread).max())
 
-# %% ../../nbs/library/inspection/rules.ipynb #dc9513db
+# %% ../../nbs/library/inspection/rules.ipynb #f388d538
 def _sum(
     wording: Wording, weights: FloatArray, bias: float, hard: bool, rest: float | None = None
 ) -> tuple[list[str], float]:
@@ -98,6 +98,8 @@ def _sum(
         wording.scaling.scale,
     )
     listed, hidden = np.split(order, [len(order) if wording.max_terms is None else wording.max_terms])
+    if hard:  # start with the column in whose units the sum is
+        listed = listed[np.argsort(weights[listed] != 1, kind="stable")]
     digits, shown = wording.digits or 3, np.zeros_like(weights)
     exact, error = hard and not wording.digits, 0.5 * 10.0**-digits
     if exact and not len(hidden):
@@ -108,10 +110,12 @@ def _sum(
         shift = float((weights - shown)[listed] @ center[listed])
     phrases = _terms(wording, listed, shown)
     if len(hidden):
-        rest = shift + (float(weights[hidden] @ center[hidden]) if rest is None else rest)
+        shift += float(weights[hidden] @ center[hidden]) if rest is None else rest
         count = f"{len(hidden)}{' more' * bool(phrases)} term{'s' * (len(hidden) > 1)}"
-        typical = number(_constant(wording, weights, rest, error), wording.signs)
-        phrases, shift = [*phrases, "+ " * bool(phrases) + count, f"(typically {typical})"], 0.0
+        phrases.append("+ " * bool(phrases) + count)
+    if len(hidden) and hard:
+        phrases.append(f"(typically {number(_constant(wording, weights, shift, error), wording.signs)})")
+        shift = 0.0
     return phrases, _constant(wording, weights, bias + shift, _EXACT if exact else error)
 
 
