@@ -4,7 +4,7 @@ Each measurement runs in a process of its own, after a warm-up on a tiny file, s
 compilation are not counted. Memory is the rise in the process's peak resident size.
 
 It also times `read_table` against pandas on a very wide file, and the whole `obtrees fit` process
-against a random forest. Needs Linux or macOS.
+against a random forest, on `$OBTREES_DATA/tables/bank.csv`. Needs Linux or macOS.
 
     python benchmarks/table_scaling.py [--rows 20000]
 """
@@ -13,6 +13,7 @@ import argparse
 import contextlib
 import io
 import multiprocessing
+import os
 import resource
 import subprocess
 import sys
@@ -22,7 +23,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import DATA, write_results
+from harness import write_results
 from sklearn.ensemble import RandomForestClassifier
 
 from obtrees import cli, read_table
@@ -111,9 +112,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=20_000, help="rows of the smaller file")
     parser.add_argument("--columns", type=int, default=20_000, help="columns of the wide file")
-    parser.add_argument(
-        "--file", type=Path, default=DATA / "tables/bank.csv", help="the file for `obtrees fit`"
-    )
+    bank = Path(os.environ.get("OBTREES_DATA", ""), "tables", "bank.csv")
+    parser.add_argument("--file", type=Path, default=bank, help="the file for `obtrees fit`")
     parser.add_argument("--target", default="y", help="its target")
     options = parser.parse_args()
     sizes, measured = (options.rows, 10 * options.rows), []

@@ -281,3 +281,20 @@ def test_a_folder_that_takes_no_file_is_found_before_reading(run, monkeypatch):
 def test_scores_outlive_a_failed_save(run):
     result = run("fit birds.csv --target species --alpha 1 --out /dev/full")
     assert result.status == 1 and "held-out accuracy" in result.out and "No space" in result.err
+
+
+@pytest.mark.parametrize(("header", "target"), [("kind,a,b\n", "kind"), ("", "0")])
+def test_score_matches_an_array_models_columns_by_position(run, folder, header, target):
+    obtrees.TAOClassifier(alpha=0).fit([[1, 0], [2, 0], [8, 0], [9, 0]], list("ssll")).save("array.json")
+    (folder / "other.csv").write_text(header + "s,1,50\nl,9,-50\nl,8,3\n")
+    assert figures(run(f"score array.json other.csv --target {target}").out)["accuracy"][0] == 1
+
+
+def test_a_row_number_under_another_name_is_pointed_out(run, birds):
+    birds.assign(No=range(len(birds))).to_csv("other.csv", index=False)
+    assert "--drop 'No'" in run("fit other.csv --target species --alpha 1 --no-holdout --out other.json").err
+
+
+def test_f1_takes_the_second_label_as_positive(run, loans):
+    result = run("fit loans.csv --target late --max-leaf-nodes 2 --balanced --scoring f1 --out other.json")
+    assert figures(result.out)["f1"][0] > 0.3 and obtrees.load("other.json").scoring == "f1"

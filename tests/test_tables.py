@@ -491,3 +491,7 @@ def test_tiny_files_that_unpack_to_gigabytes_are_refused_in_half_a_gigabyte(tmp_
     command = [sys.executable, "-c", UNDER_A_CAP, tmp_path / "warm-up", *files]
     messages = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     assert len(messages) == len(files) and all("too large" in message for message in messages), messages
+
+
+def test_an_option_does_not_blank_a_sparse_column_that_refutes_it():
+    assert read(column(["2.5", *[""] * 20], ";"), decimal=",")["x"][0] == 2.5

@@ -109,7 +109,7 @@ def _wanted(model: Any, text: str) -> Any:
         raise ValueError(f"--to must be a range such as 100:200, 100: or :200; got {text!r}.") from None
     return low, high
 
-# %% ../../nbs/library/cli/commands.ipynb #31344077
+# %% ../../nbs/library/cli/commands.ipynb #736229ba
 def explain(options: Namespace) -> str:
     check_out(options.out, options.file, options.model)
     if isinstance(model := obtrees.load(options.model), ForestModel):
@@ -127,9 +127,9 @@ def explain(options: Namespace) -> str:
         frozen = [find_column(list(table), name, "--frozen") for name in options.frozen]
         change = obtrees.counterfactual(model, row, _wanted(model, options.to), frozen=frozen)
         if change is None:
-            parts += ["", f"No allowed change to this row gives {options.to}."]
+            parts += ["", f"No allowed change to this row gives {options.to!r}."]
         else:
-            parts += ["", f"The smallest change that gives {options.to}:", str(change)]
+            parts += ["", f"The smallest change that gives {options.to!r}:", str(change)]
     return deliver("\n".join(part.rstrip("\n") for part in parts) + "\n", options.out)
 
 # %% ../../nbs/library/cli/commands.ipynb #4e544660

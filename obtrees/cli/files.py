@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/cli/files.ipynb #abf5225f
+# %% ../../nbs/library/cli/files.ipynb #7d98942b
 import os
 import sys
 import tempfile
+import warnings
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ import pandas as pd
 
 import obtrees
 from ..core.files import write_atomically
+from ..tables.columns import has_id_name
 from ..tables.reading import find_column
 
 # %% ../../nbs/library/cli/files.ipynb #a7481b49
@@ -49,7 +51,8 @@ def deliver(content: str, out: str | None) -> str:
         write_atomically(out, content)
     return content if out is None else ""
 
-# %% ../../nbs/library/cli/files.ipynb #36be814e
+# %% ../../nbs/library/cli/files.ipynb #56698993
+_LONG_COUNT = 100  # rows; a shorter table may well be sorted by a measurement without ties
 _READING = ("header", "header_row", "separator", "decimal", "date_order", "encoding", "sheet", "blank")
 
 
@@ -73,6 +76,15 @@ def read_training_rows(options: Namespace) -> tuple[pd.DataFrame, Any]:
         raise ValueError(
             f"There is no column besides the target {target!r}. If there should be, give --separator."
         )
+    for name in X.select_dtypes("integer"):
+        if (
+            len(X) >= _LONG_COUNT
+            and X[name].is_unique
+            and X[name].is_monotonic_increasing
+            and not has_id_name(name)
+        ):
+            message = f"Column {name!r} rises with every row. If it only numbers them, give --drop {name!r}."
+            warnings.warn(message, stacklevel=2)
     held = (
         f"numbers from {min(values):g} to {max(values):g}"
         if options.task == "regression"

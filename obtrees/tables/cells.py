@@ -21,7 +21,7 @@ from ..arrays import BoolArray, FloatArray, IndexArray
 from .columns import BLANKS, level_text
 from .layout import tidy
 
-# %% ../../nbs/library/tables/cells.ipynb #0ea921ae
+# %% ../../nbs/library/tables/cells.ipynb #2a76ff5a
 class Cells(NamedTuple):
     """A column of text: its distinct texts, each row's position among them (-1 where blank), and its line."""
 
@@ -32,7 +32,7 @@ class Cells(NamedTuple):
 
     def without(self, blanks: Collection[str]) -> "Cells":
         """Return the column in which these texts are blanks."""
-        if not (found := set(blanks).intersection(self.texts)):
+        if not blanks or not (found := set(blanks).intersection(self.texts)):
             return self
         kept = np.array([text not in found for text in self.texts])
         codes = self.spread(np.where(kept, np.cumsum(kept) - 1, -1), -1)
@@ -60,7 +60,7 @@ def to_cells(name: str, column: Any, lines: IndexArray) -> Cells:
         texts, codes = distinct.tolist(), merged[codes]
     return Cells(name, texts, codes, lines).without([""])
 
-# %% ../../nbs/library/tables/cells.ipynb #5c206ee7
+# %% ../../nbs/library/tables/cells.ipynb #ab6ad2c1
 @dataclass
 class Readings:
     """A column's values under each convention, and the units beside its numbers ("" for none)."""
@@ -70,10 +70,11 @@ class Readings:
     units: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
-        rows = np.bincount(self.cells.codes + 1, minlength=len(self.cells.texts) + 1)[1:]
+        rows = np.bincount(self.cells.codes + 1, minlength=1)[1:]
         self.misfits = {
             convention: int(rows[np.isnan(values)].sum()) for convention, values in self.values.items()
         }
+        self.n_given = int(rows.sum())
         self.best = [convention for convention, n in self.misfits.items() if n == min(self.misfits.values())]
 
     def disputed(self) -> BoolArray:
@@ -110,7 +111,7 @@ def _spelled_numbers(cells: Cells) -> Readings:
         values = {mark: np.where(units == "", numbers, np.nan) for mark, numbers in values.items()}
     return Readings(cells, values, found)
 
-# %% ../../nbs/library/tables/cells.ipynb #af5436fd
+# %% ../../nbs/library/tables/cells.ipynb #95b79a1c
 def read_numbers(cells: Cells) -> Readings:
     joined = "\0".join(cells.texts)
     marks = [mark for mark in ".," if mark in joined]
@@ -121,7 +122,8 @@ def read_numbers(cells: Cells) -> Readings:
                 joined.replace(",", ".").split("\0") if marks == [","] else cells.texts, dtype=float
             )
             values = {mark: numbers if marks in ([], [mark]) else numbers + np.nan for mark in ".,"}
-            return Readings(cells, values, frozenset([""]))
+            kept = cells if marks == [","] else cells._replace(texts=[])
+            return Readings(kept, values, frozenset([""]))
     return _spelled_numbers(cells)
 
 # %% ../../nbs/library/tables/cells.ipynb #6269ed44

@@ -65,7 +65,7 @@ def as_levels(cells: Cells, levels: Sequence[str]) -> list[str]:
         note(f"No value in column {cells.name!r} is a known level, such as {levels[0]!r}.")
     return texts
 
-# %% ../../nbs/library/tables/column_types.ipynb #7a1cda56
+# %% ../../nbs/library/tables/column_types.ipynb #6d7c4882
 _STRAY_SHARE = 0.1
 _VARIED = 10  # distinct values; more than most categories coded as numbers have
 _TRUTH = {"true": True, "false": False}
@@ -76,7 +76,7 @@ def _is_convincing(readings: Readings) -> bool:
     cells, best = readings.cells, readings.best[0]
     unread, strays = np.isnan(readings.values[best]), readings.misfits[best]
     n_read, n_unread = int((~unread).sum()), int(unread.sum())  # distinct texts, not rows
-    are_few = strays <= _STRAY_SHARE * np.count_nonzero(cells.codes >= 0)
+    are_few = strays <= _STRAY_SHARE * readings.n_given
     is_one_slip = strays == 1 and n_read >= _VARIED / 2
     if n_read and (is_one_slip or (are_few and (strays == n_unread or n_read >= _VARIED))):
         return True
@@ -129,7 +129,7 @@ def known_type(cells: Cells, column: Column, year_first: bool = False) -> Any:
         )
     return read_dates(cells, year_first) if column.kind == "date" else read_numbers(cells)
 
-# %% ../../nbs/library/tables/column_types.ipynb #ab7240f3
+# %% ../../nbs/library/tables/column_types.ipynb #e284a0c6
 @dataclass
 class Evidence:
     """What may settle the columns of one file, and what has been settled."""
@@ -147,7 +147,7 @@ def _convention(readings: Readings, evidence: Evidence) -> str | None:
     """Return the convention to read a column by, or None if it makes no difference and nothing tells."""
     cells, best, trained = readings.cells, readings.best, evidence.trained or FileFormat()
     for option in readings.values.keys() & {*(["."] if cells.name in evidence.typed else evidence.options)}:
-        if option in best or readings.misfits[option] <= _STRAY_SHARE * len(cells.codes):
+        if option in best or readings.misfits[option] <= _STRAY_SHARE * readings.n_given:
             return option
     if len(best) == 1:
         return best[0]

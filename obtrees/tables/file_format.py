@@ -38,12 +38,12 @@ class FileFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
 
 UNKNOWN_FORMAT = FileFormat()
 
-# %% ../../nbs/library/tables/file_format.ipynb #f2f50f30
+# %% ../../nbs/library/tables/file_format.ipynb #63b41b9e
 def attach_format(frame: pd.DataFrame, file_format: FileFormat) -> None:
     """Record in `frame` how its file was read."""
-    frame.attrs["file_format"] = msgspec.json.encode(file_format).decode()
+    frame.attrs["obtrees_format"] = msgspec.json.encode(file_format).decode()
 
 
 def format_of(frame: pd.DataFrame) -> FileFormat:
     """Return how the file behind `frame` was read, if it came from one."""
-    return msgspec.json.decode(frame.attrs.get("file_format", "{}"), type=FileFormat)
+    return msgspec.json.decode(frame.attrs.get("obtrees_format", "{}"), type=FileFormat)

@@ -65,7 +65,7 @@ def _without_totals(table: Table) -> Table:
     note(f"Line {table.lines[-1]} begins with {word!r} but does not hold the sums, so it is kept as a row.")
     return table
 
-# %% ../../nbs/library/tables/reading.ipynb #57b382cc
+# %% ../../nbs/library/tables/reading.ipynb #7141338e
 def find_column(names: list[str], wanted: str | int, option: str) -> str:
     """Return the name of the column that the user means by `wanted`."""
     if wanted not in names and len(alike := [n for n in names if name_key(n) == name_key(str(wanted))]) == 1:
@@ -77,12 +77,17 @@ def find_column(names: list[str], wanted: str | int, option: str) -> str:
     return names[column_positions(names, int(wanted), option)[0]]
 
 
-def _names_like(names: list[str], encoding: Encoding, has_header: bool) -> list[str]:
+def _names_like(names: list[str], encoding: Encoding, has_header: bool, target: Any) -> list[str]:
     """Return the file's column names as the model spells them."""
     known, before = [column.name for column in encoding.columns], encoding.file_format
     if has_header and (encoding.named or set(known) <= set(names)):
         spelling = {name_key(name): name for name in set(known) - set(names)}
         return [name if name in known else spelling.pop(name_key(name), name) for name in names]
+    if not encoding.named and target is not None and len(names) == len(known) + 1:
+        if (label := find_column(names, target, "--target")) == target and label in known:
+            raise ValueError(f"The model has its own {label!r}; give --target as a position.")
+        at = names.index(label)
+        return [*known[:at], "target" if label in known else label, *known[at:]]
     in_file = [f"x{i}" for i in range(before.unnamed or len(known) + 1)]
     for option in (known, in_file, [name for name in in_file if name != before.target]):
         if len(option) == len(names) and (option is known or (encoding.named and set(known) <= set(option))):
@@ -91,21 +96,24 @@ def _names_like(names: list[str], encoding: Encoding, has_header: bool) -> list[
         f"The file has {len(names)} columns, matched by position, but the model takes {len(known)}."
     )
 
-# %% ../../nbs/library/tables/reading.ipynb #df8626ab
+# %% ../../nbs/library/tables/reading.ipynb #dd1b87a6
 def _open_like(
-    file: tuple[bytes, int], header: bool | int, expected: list[str], given: FileFormat, encoding: Encoding
+    file: tuple[bytes, int], header: bool | int, target: Any, given: FileFormat, encoding: Encoding
 ) -> tuple[Table, FileFormat, dict[str, str]]:
     known, before = [column.name for column in encoding.columns], encoding.file_format
     is_optional = header is True and all(re.fullmatch(r"x\d+", name) for name in known)
+    expected = [*known, target] if isinstance(target, str) else known
     try:
-        table, given, typed = _open(file, header, known + expected, given, before)
+        table, given, typed = _open(file, header, expected, given, before)
         if is_optional and before.unnamed and not set(known) & set(table.columns):
             raise NoHeaderError
     except NoHeaderError:
         if not is_optional:
             raise
         table, given, typed = _open(file, header := False, [], given, before)
-    names = dict(zip(table.columns, _names_like(list(table.columns), encoding, bool(header)), strict=True))
+    names = dict(
+        zip(table.columns, _names_like(list(table.columns), encoding, bool(header), target), strict=True)
+    )
     columns = {names[name]: column for name, column in table.columns.items()}
     return Table(columns, table.lines), given, {names[name]: unit for name, unit in typed.items()}
 
@@ -172,7 +180,7 @@ def _check_options(
         if value is not None and value not in allowed:
             raise ValueError(f"{name} must be {' or '.join(map(repr, allowed))}; got {value!r}.")
 
-# %% ../../nbs/library/tables/reading.ipynb #17b0284c
+# %% ../../nbs/library/tables/reading.ipynb #8e41cadb
 def read_table(
     source: str | os.PathLike[str] | IO[Any],
     *,
@@ -228,7 +236,7 @@ def read_table(
     Returns
     -------
     table : DataFrame
-        One row for each row of data. `attrs["target"]` is the target's name, and `attrs["file_format"]`
+        One row for each row of data. `attrs["target"]` is the target's name, and `attrs["obtrees_format"]`
         records how the file was read, for any model that is fitted on the frame.
 
     Examples
@@ -253,13 +261,11 @@ def read_table(
     given = FileFormat(
         blank=(*before.blank, *map(str, blank)), separator=separator, encoding=encoding, sheet=sheet
     )
-    opening = (
-        read_bytes(source),
-        header_row or bool(header),
-        [target] if isinstance(target, str) else [],
-        given,
-    )
-    table, given, typed = _open(*opening, before) if like is None else _open_like(*opening, like.encoding_)
+    file, line = read_bytes(source), header_row or bool(header)
+    if like is None:
+        table, given, typed = _open(file, line, [target] if isinstance(target, str) else [], given, before)
+    else:
+        table, given, typed = _open_like(file, line, target, given, like.encoding_)
 
     names = list(table.columns)
     declared = {find_column(names, name, "--text") for name in text}
