@@ -9,6 +9,7 @@ between a long fit and a one-epoch fit, so that set-up costs count for nobody.
 import argparse
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,15 +31,17 @@ CASES = [
     ("satimage", 6, 128, 4096),
     ("mnist", 8, 256, 4096),
 ]
+
+
+def plain_soft_tree(depth: int, epochs: int, **rest: Any) -> SoftTreeClassifier:
+    """Build our soft tree without the pilot, whose extra fits are not the epochs that we time."""
+    return SoftTreeClassifier(max_depth=depth, max_iter=epochs, weight_decay=0.0, **rest)
+
+
 # How to build each, and the epochs that are timed: more where they are short.
 TRAINERS: dict[str, tuple[Callable[..., Any], int]] = {
-    "fused": (lambda depth, epochs, **rest: SoftTreeClassifier(max_depth=depth, max_iter=epochs, **rest), 15),
-    "torch": (
-        lambda depth, epochs, **rest: SoftTreeClassifier(
-            max_depth=depth, max_iter=epochs, device="cpu:0", **rest
-        ),
-        4,
-    ),
+    "fused": (partial(plain_soft_tree, device="cpu"), 15),
+    "torch": (partial(plain_soft_tree, device="cpu:0"), 4),
     "neural_trees": (
         lambda depth, epochs, **rest: SoftDecisionTree(depth=depth, max_epochs=epochs, **rest),
         2,

@@ -158,6 +158,13 @@ def test_tables_and_sparse_matrices():
     assert np.array_equal(soft().fit(sparse.csr_matrix(X), y).tree_.weights, soft().fit(X, y).tree_.weights)
 
 
+def test_numbers_can_be_declared_categories():
+    codes = np.arange(300)[:, None] % 15
+    model = soft(max_depth=1, categorical_features=[0], max_iter=200).fit(codes, codes[:, 0] % 2)
+    assert model.tree_.n_features == 15 and model.score(codes, codes[:, 0] % 2) == 1
+    np.testing.assert_allclose(np.exp(model.predict_log_proba(codes)), model.predict_proba(codes))
+
+
 def test_the_default_resists_noisy_labels():
     rows, labels = make_classification(2300, flip_y=0.3, random_state=0)
     models = [soft(max_depth=6, weight_decay=decay).fit(rows[:300], labels[:300]) for decay in (0.0, "auto")]
@@ -176,7 +183,7 @@ def test_what_the_pilot_chose_gives_the_same_tree_and_survives_a_warm_start():
     assert soft(weight_decay="auto", noise=0.0, max_iter=2).fit(X, y).noise_ == 0
 
 
-@pytest.mark.parametrize("heavy", [0, 1, 2])
+@pytest.mark.parametrize("heavy", [1, 2, 3])
 @pytest.mark.parametrize("weight_decay", [0.0, "auto"])
 def test_one_very_heavy_row_does_not_drown_the_others(heavy, weight_decay):
     rows = np.random.default_rng(heavy).normal(size=(800, 5))

@@ -5,8 +5,8 @@ import pytest
 import torch
 from sklearn.datasets import load_wine
 
+from obtrees import SoftTreeClassifier, SoftTreeRegressor
 from obtrees.soft import device
-from obtrees.soft.estimators import SoftTreeClassifier, SoftTreeRegressor
 from obtrees.soft.training import Settings, Trainer, random_soft_tree
 
 X, y = load_wine(return_X_y=True)

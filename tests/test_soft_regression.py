@@ -7,8 +7,7 @@ from sklearn.datasets import make_friedman1
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from test_soft import EXPECTED_FAILURES
 
-from obtrees import harden, load
-from obtrees.soft.estimators import SoftTreeRegressor
+from obtrees import SoftTreeRegressor, harden, load
 
 X, y = make_friedman1(600, n_features=6, noise=0.5, random_state=0)
 

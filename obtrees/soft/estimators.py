@@ -127,7 +127,7 @@ class _SoftTreeModel(TreeModel):
 
         return logits_on_device(self.scaling_.to_scaled(tree), self.scaling_.transform(rows), str(device))
 
-# %% ../../nbs/library/soft/estimators.ipynb #1d0b0f3f
+# %% ../../nbs/library/soft/estimators.ipynb #772cdf7f
 @register
 class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
     """An oblique tree with sigmoid gates, trained by minibatch gradient descent.
@@ -143,7 +143,7 @@ class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
         The ℓ1 penalty on the gates' weights, in scaled units, beside the summed cross-entropy.
     weight_decay : float or "auto", default="auto"
         The penalty on half their squared ℓ2 norm. "auto" chooses it on held-out training rows, which takes
-        two or three extra fits on a large table and up to twelve on a small one.
+        two to four extra fits on a large table and up to sixteen on a small one.
     noise : float or "auto", default="auto"
         Gaussian noise on the training rows, in standard deviations of each column. "auto" is chosen
         together with an automatic `weight_decay`, and is 0 when that is a number.
@@ -166,8 +166,8 @@ class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
         Stop early after this many epochs without a lower loss on them.
     class_weight : dict, "balanced" or None, default=None
         Multiplies each row's `sample_weight`.
-    categorical_features : list of names or positions, boolean mask or None, default=None
-        Columns of numbers to treat as categories. Text columns are categories in any case.
+    categorical_features : list, "from_dtype" or None, default=None
+        Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
     warm_start : bool, default=False
         Let `fit` go on from the fitted tree, with its encoding, scaling and chosen regularisation.
     device : str or torch.device, default="cpu"
@@ -255,7 +255,7 @@ class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
         """Return the class probabilities (rows, classes) in the order of `classes_`, computed on `device`."""
         return softmax(self._outputs(X, device), axis=1)
 
-# %% ../../nbs/library/soft/estimators.ipynb #5490a5b3
+# %% ../../nbs/library/soft/estimators.ipynb #a1bf323e
 @register
 class SoftTreeRegressor(_SoftTreeModel, TreeRegressor):
     """An oblique tree with sigmoid gates that predicts one number or several.
@@ -271,7 +271,7 @@ class SoftTreeRegressor(_SoftTreeModel, TreeRegressor):
         The ℓ1 penalty on the gates' weights, in scaled units, beside the summed loss.
     weight_decay : float or "auto", default="auto"
         The penalty on half their squared ℓ2 norm. "auto" chooses it on held-out training rows, which takes
-        two or three extra fits on a large table and up to twelve on a small one.
+        two to four extra fits on a large table and up to sixteen on a small one.
     noise : float or "auto", default="auto"
         Gaussian noise on the training rows, in standard deviations of each column. "auto" is chosen
         together with an automatic `weight_decay`, and is 0 when that is a number.
@@ -289,8 +289,8 @@ class SoftTreeRegressor(_SoftTreeModel, TreeRegressor):
         The share of rows to hold out.
     n_iter_no_change : int, default=10
         Stop early after this many epochs without a lower loss on them.
-    categorical_features : list of names or positions, boolean mask or None, default=None
-        Columns of numbers to treat as categories. Text columns are categories in any case.
+    categorical_features : list, "from_dtype" or None, default=None
+        Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
     warm_start : bool, default=False
         Let `fit` go on from the fitted tree, with its encoding, scaling and chosen regularisation.
     device : str or torch.device, default="cpu"

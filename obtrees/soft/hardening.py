@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['METHODS', 'harden_tree', 'HardenedClassifier', 'PathClassifier', 'harden']
 
-# %% ../../nbs/library/soft/hardening.ipynb #6aee74f4
+# %% ../../nbs/library/soft/hardening.ipynb #ecfd63d9
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -19,7 +19,8 @@ from ..core.checks import check_choice, check_number
 from ..core.routing import class_counts
 from ..core.storage import register
 from ..core.tree import Tree, sum_upwards, with_class_counts
-from ..hard.estimators import HardTreeClassifier, TAOClassifier
+from ..hard.estimators import TAOClassifier
+from ..hard.fitted import HardTreeClassifier
 from ..hard.groups import Groups, group_rows
 from ..hard.solver import fit_splits
 from .estimators import SoftTreeClassifier

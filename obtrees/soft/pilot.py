@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['choose_regularisation']
 
-# %% ../../nbs/library/soft/pilot.ipynb #37ed8dcf
+# %% ../../nbs/library/soft/pilot.ipynb #a0248d83
 import math
 from dataclasses import replace
 from typing import Any
@@ -16,12 +16,13 @@ from tqdm.auto import tqdm
 
 from ..arrays import FloatArray, IndexArray
 from ..core.folds import deal_folds
+from ..core.routing import apply_tree
 from ..core.tree import Tree
 from .routing import soft_logits
-from .training import Settings, _default_epochs, train
+from .training import Settings, _default_epochs, squared_error, train
 
-# %% ../../nbs/library/soft/pilot.ipynb #ccc6b6a2
-_STRENGTHS = (0.15, 0.55, 1.0)
+# %% ../../nbs/library/soft/pilot.ipynb #3bd643d3
+_STRENGTHS = (0.1, 0.35, 0.65, 1.0)
 _FULL_DECAY, _FULL_NOISE = 4.0, 1.2
 
 
@@ -33,15 +34,20 @@ def _candidates(settings: Settings, X: FloatArray, weight: FloatArray, with_nois
         for s in _STRENGTHS
     ]
 
-# %% ../../nbs/library/soft/pilot.ipynb #f864dc9b
-def _held_out_error(tree: Tree, X: FloatArray, y: Any, weight: FloatArray) -> float:
-    errors = soft_logits(tree, X)
+# %% ../../nbs/library/soft/pilot.ipynb #e66e801c
+def _brier(logits: FloatArray, y: IndexArray) -> FloatArray:
+    errors = softmax(logits, axis=1)
+    errors[np.arange(len(y)), y] -= 1
+    return (errors**2).sum(axis=1)
+
+
+def _held_out_error(tree: Tree, X: FloatArray, y: Any, weight: FloatArray, hardness: float) -> float:
     if tree.regression:
-        errors -= y
-    else:
-        errors = softmax(errors, axis=1)
-        errors[np.arange(len(y)), y] -= 1
-    return float((errors**2).sum(axis=1) @ np.minimum(weight, math.sqrt(len(y)) * np.median(weight)))
+        return squared_error(tree, X, y, weight)
+    errors = _brier(soft_logits(tree, X), y)
+    if hardness:
+        errors = (1 - hardness) * errors + hardness * _brier(tree.values[apply_tree(tree, X)], y)
+    return float(errors @ weight)
 
 # %% ../../nbs/library/soft/pilot.ipynb #fc5a3c92
 _N_FOLDS, _ENOUGH_HELD_OUT = 4, 500
@@ -51,7 +57,7 @@ def _folds(y: Any, rng: np.random.Generator) -> list[tuple[IndexArray, IndexArra
     folds = deal_folds(y if y.ndim == 1 else y[:, 0], _N_FOLDS, rng)
     return folds[: math.ceil(_N_FOLDS * _ENOUGH_HELD_OUT / len(y))]
 
-# %% ../../nbs/library/soft/pilot.ipynb #8226aa08
+# %% ../../nbs/library/soft/pilot.ipynb #9ba234ba
 def choose_regularisation(
     start: Tree,
     rows: tuple[FloatArray, Any, FloatArray],
@@ -66,13 +72,13 @@ def choose_regularisation(
     candidates = _candidates(settings, X, weight, with_noise)
     if len(X) < _N_FOLDS:
         return candidates[0]
-    usual = _default_epochs(math.ceil(len(X) / settings.batch_size), X.shape[1])
+    usual = _default_epochs(math.ceil(len(X) / settings.batch_size), X.shape[1], candidates[0].noise > 0)
     folds, seed, errors = _folds(y, rng), rng.integers(2**31), [math.inf]
 
     def error(candidate: Settings, kept: IndexArray, held: IndexArray) -> float:
         brief = replace(candidate, max_iter=min(settings.max_iter or usual, usual))
         trained = train(start, X[kept], y[kept], weight[kept], brief, np.random.default_rng(seed))
-        return _held_out_error(trained.tree, X[held], y[held], weight[held])
+        return _held_out_error(trained.tree, X[held], y[held], weight[held], settings.hardness)
 
     for candidate in tqdm(candidates, desc="pilot", unit="setting", leave=False, disable=not verbose):
         errors.append(sum(error(candidate, *fold) for fold in folds))

@@ -59,25 +59,25 @@ def random_soft_tree(depth: int, n_features: int, n_classes: int, rng: np.random
         weights, np.zeros(len(weights)), 0.1 * rng.normal(size=(2**depth, n_classes)), soft=True
     )
 
-# %% ../../nbs/library/soft/training.ipynb #b88562e4
+# %% ../../nbs/library/soft/training.ipynb #449ede2e
 def _default_rates(settings: Settings, tree: Tree) -> tuple[float, float]:
     """Return the peak rates of the gates and the leaves. A given `learning_rate` scales both."""
     if settings.optimizer == "adam":
-        gates, leaves = 0.07, 0.15 if tree.regression else 0.5
+        gates, leaves = 0.14 if settings.noise else 0.07, 0.15 if tree.regression else 0.5
     else:  # the squared error's gradient is unbounded, so larger steps would diverge
         gates, leaves = (0.5, 1.0) if tree.regression else (1.0, 2 * math.sqrt(tree.n_leaves))
     gates /= math.sqrt(tree.n_features)
     rate = settings.learning_rate or gates
     return rate, leaves * rate / gates
 
+# %% ../../nbs/library/soft/training.ipynb #20925fb0
+_LEAST_WORK, _MOST_WORK = 1500, 6_000_000  # enough for a toy problem, and affordable for MNIST
+_FEWEST_EPOCHS = 10
 
-_USUAL_EPOCHS, _FEWEST_EPOCHS = 40, 10
-_LEAST_WORK, _MOST_WORK = 1500, 6_000_000  # steps times features: enough for a toy, and affordable for MNIST
 
-
-def _default_epochs(n_batches: int, n_features: int) -> int:
-    work = n_batches * n_features
-    return max(min(_USUAL_EPOCHS, _MOST_WORK // work), _LEAST_WORK // work, _FEWEST_EPOCHS)
+def _default_epochs(n_batches: int, n_features: int, noisy: bool = False) -> int:
+    usual, work = max(60, 300 // n_batches) if noisy else 40, n_batches * n_features
+    return max(min(usual, _MOST_WORK // work), _LEAST_WORK // work, _FEWEST_EPOCHS)
 
 # %% ../../nbs/library/soft/training.ipynb #d80d10d3
 def _appearances(weight: FloatArray) -> IndexArray:
@@ -127,7 +127,7 @@ def _schedules(done: float) -> tuple[float, float]:
     ramp = min(10 * done, 1)
     return ramp, ramp * (1 + math.cos(math.pi * done)) / 2
 
-# %% ../../nbs/library/soft/training.ipynb #eaa34d74
+# %% ../../nbs/library/soft/training.ipynb #d4098faa
 class Trainer:
     """The state of one training run. Call `epoch`, or `step` on `batches`, or let `train` do it."""
 
@@ -146,7 +146,9 @@ class Trainer:
         appearances = _appearances(self.weight)
         self.rows = np.repeat(np.arange(len(X)), appearances)
         self.n_batches = math.ceil(len(self.rows) / settings.batch_size)
-        self.n_epochs = settings.max_iter or _default_epochs(self.n_batches, tree.n_features)
+        self.n_epochs = settings.max_iter or _default_epochs(
+            self.n_batches, tree.n_features, settings.noise > 0
+        )
         self.rates, self.stepper = _default_rates(settings, tree), _stepper(tree, settings)
         shares = self.weight / self.total / appearances * self.n_batches  # a batch's sum to about 1
         self.data = [self.stepper.place(part) for part in (self.X, self.y, shares.astype(np.float32))]
