@@ -1,48 +1,94 @@
-"""Run the full soft-versus-hard study, and keep the result files that nbs/study/7_verdict.ipynb draws on.
+"""Run the soft-versus-hard study, and keep the result files that the verdict and "Beside the paper" draw on.
 
-A stopped run resumes. The cache and the HTML reports stay in build/study.
+It takes about 20 minutes on two cores, or about two hours with --roomy. A stopped run resumes, as long as
+the package's source has not changed. The cache and the HTML reports stay in build/study.
 """
 
 import argparse
 import json
+import os
 import shlex
 import shutil
 import sys
+import time
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from obtrees import compare, load_dataset
+from obtrees import compare, load_dataset, read_table
 from obtrees.study.design import Settings
 
 ROOT = Path(__file__).resolve().parents[1]
-DATASETS = ["letter", "pendigits", "satimage", "mnist"]
+
+# Every data set has the same timed seeds and depths, so that they share the timings on random labels.
+_BASE = Settings(
+    seeds=(0, 1),
+    timed_seeds=2,
+    trials=1,
+    probe_depth=6,
+    probe_rows=5000,
+    alphas=(0.1, 1.0, 10.0, 100.0),
+    forest_sizes=(3, 10),
+)
+_SMALL = replace(_BASE, depths=(2, 4, 6, 8), seeds=(0, 1, 2), trials=2)
+SETTINGS = {
+    "letter": replace(_BASE, depths=(4, 6, 8, 11), deeper=(), seeds=(0, 1, 2)),
+    "mnist": replace(_BASE, depths=(3, 6, 9), deeper=(), forest_sizes=(3, 6), image_shape=(28, 28)),
+    "bank": replace(_SMALL, depths=(1, 2, 4, 6), deeper=(8,)),
+    "pendigits": _SMALL,
+    "satimage": _SMALL,
+}
+
+
+def roomy(settings: Settings) -> Settings:
+    """Return the same study with more seeds, trials, trees and rows."""
+    more: dict[str, Any] = {"seeds": (0, 1, 2), "timed_seeds": 3, "trials": settings.trials + 2}
+    return replace(settings, **more, forest_sizes=(3, 10, 30), probe_rows=14_000, alphas=Settings.alphas)
+
+
+def rows_of(name: str) -> dict[str, Any]:
+    """Return a data set as the arguments of `compare`. Bank is a file with text columns and no split."""
+    if name == "bank":
+        X, y = read_table(Path(os.environ["OBTREES_DATA"]) / "tables" / "bank.csv", target="y")
+        return {"X": X, "y": y}
+    return dict(zip(("X", "X_test", "y", "y_test"), load_dataset(name), strict=True))
 
 
 def run(name: str, settings: Settings, command: str, results: Path) -> bool:
-    """Study one data set, write its result files, and return whether every job succeeded."""
-    X, X_test, y, y_test = load_dataset(name)
-    work = ROOT / "build" / "study"
-    found = compare(X, y, X_test=X_test, y_test=y_test, name=name, out=work, settings=settings)
-    print(found.summary().partition("\n\nReport:")[0], end="\n\n", flush=True)
+    """Study one data set, write its result files if every job succeeded, and return whether they did."""
+    work, start = ROOT / "build" / "study", time.perf_counter()
+    found = compare(**rows_of(name), name=name, out=work, settings=settings)
+    print(found.summary().partition("\n\nReport:")[0])
+    print(f"\n{name} took {time.perf_counter() - start:.0f} s.\n", flush=True)
     (work / "report.html").replace(work / f"{name}.html")
+    if found.failures:
+        return False
     folder = results / name
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(work / "results.csv", folder / "results.csv")
     (folder / "run.json").write_text(json.dumps({"command": command} | found.about, indent=1) + "\n")
-    return not found.failures
+    return True
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("datasets", nargs="*", default=DATASETS, help=f"default: {' '.join(DATASETS)}")
-    parser.add_argument("--max-rows", type=int, default=20000, help="rows for training and validation")
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--trials", type=int, default=4, help="tuning trials for every model and depth")
+    parser.add_argument("datasets", nargs="*", default=list(SETTINGS), help=f"default: {' '.join(SETTINGS)}")
+    parser.add_argument("--roomy", action="store_true", help="more seeds, trials and trees")
+    parser.add_argument("--max-rows", type=int, help="rows for training and validation; default: all")
+    parser.add_argument("--seeds", type=int, help="in place of the data set's own number")
+    parser.add_argument("--trials", type=int, help="tuning trials for every model and depth")
+    parser.add_argument("--results", type=Path, default=ROOT / "benchmarks" / "results" / "study")
     options = parser.parse_args()
-    settings = Settings(seeds=tuple(range(options.seeds)), trials=options.trials, max_rows=options.max_rows)
-    command = shlex.join(["python", "benchmarks/study.py", *sys.argv[1:]])
-    succeeded = [
-        run(name, settings, command, ROOT / "benchmarks" / "results" / "study") for name in options.datasets
-    ]
+    if "bank" in options.datasets and "OBTREES_DATA" not in os.environ:
+        parser.error("set OBTREES_DATA to the folder that holds tables/bank.csv")
+    given = {"max_rows": options.max_rows, "trials": options.trials}
+    given["seeds"] = options.seeds and tuple(range(options.seeds))
+    command, succeeded = shlex.join(["python", "benchmarks/study.py", *sys.argv[1:]]), []
+    for name in options.datasets:
+        settings = SETTINGS.get(name, _SMALL)
+        settings = roomy(settings) if options.roomy else settings
+        settings = replace(settings, **{key: value for key, value in given.items() if value is not None})
+        succeeded.append(run(name, settings, command, options.results))
     return 0 if all(succeeded) else 1
 
 

@@ -3,7 +3,10 @@
 import os
 import signal
 import time
+from contextlib import contextmanager
 from pathlib import Path
+
+import pytest
 
 from obtrees import compare, load_dataset
 from obtrees.study.design import Settings
@@ -18,12 +21,25 @@ TINY = Settings(
     alphas=(0.1, 30),
     soft_timed=(2, 3, 4),
     hard_timed=(2, 3, 4),
+    forest_sizes=(2, 3),
 )
 
 
 def tiny_study(**options):
     X, X_test, y, y_test = load_dataset("iris")
     return compare(X, y, X_test=X_test, y_test=y_test, **{"settings": TINY, "progress": False} | options)
+
+
+@contextmanager
+def local_cluster(**options):
+    """Start a Dask cluster on the loopback address, with one thread for each worker."""
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50} | options
+    with (
+        distributed.client.dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        distributed.LocalCluster(threads_per_worker=1, processes=True, **options) as cluster,
+    ):
+        yield cluster
 
 
 def without_timings(results):

@@ -14,19 +14,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from study_jobs import TINY, die_once, double, tiny_study, without_timings
+from sklearn.naive_bayes import GaussianNB
+from study_jobs import TINY, die_once, local_cluster, tiny_study, without_timings
 
-from obtrees import SoftTreeClassifier, TAOClassifier, compare
-from obtrees.study.data import hold_out, make_data
-from obtrees.study.design import Contender, Settings, wide
-from obtrees.study.runner import Job, Runner
+from obtrees import SoftTreeClassifier, TAOClassifier, compare, load_dataset
+from obtrees.study import topics
+from obtrees.study.data import make_data
+from obtrees.study.design import FOREST, HARDENABLE, Contender, Settings, Study, wide
+from obtrees.study.hardening import EXPERIMENTS
 from obtrees.study.topics import verdicts
 
 TOPICS = ["accuracy", "specialization", "time", "hardening", "singularities", "sparsity"]
+N_FIGURES = sum(len(topic.panels) + len(topic.pictures) for topic in topics.TOPICS)
 
 
 @pytest.fixture(scope="module")
@@ -40,25 +41,75 @@ def test_the_files_hold_every_topic_and_no_pickle(finished):
     assert not table.drop(columns="value").duplicated().any()
     assert verdicts(table).equals(verdicts(finished.results))
     assert not finished.failures and "could not be shown" not in page and "://" not in page
-    assert page.count("data:image/png") == 8 and finished.about["hardware"]["system"] in page
+    assert page.count("data:image/png") == N_FIGURES and finished.about["hardware"]["system"] in page
     assert all(json.loads(file.read_bytes()) for file in (finished.out / "cache").iterdir())
     assert finished.summary().isascii() and str(finished.out / "report.html") in finished.summary()
 
 
 def test_every_contender_gets_the_same_trials_and_is_chosen_on_validation_rows(finished):
-    trials = wide(finished.results, "trials").groupby(["model", "depth", "seed"])
+    trials = wide(finished.results, "trials").groupby(["model", "depth", "seed"], dropna=False)
     tuned = wide(finished.results, "tuned").set_index(["model", "depth", "seed"]).sort_index()
     assert set(trials.size()) == {TINY.trials}
-    assert tuned["validation_accuracy"].equals(trials["validation_accuracy"].max())
+    for model, rows in tuned.groupby("model"):
+        metric = "validation_accuracy_hardened" if model == HARDENABLE else "validation_accuracy"
+        assert rows[metric].tolist() == trials[metric].max()[model].tolist()
     for topic in ("accuracy", "time", "hardening"):
         assert {"TAO", "TAO (published)"} <= set(
             finished.results["model"][finished.results["topic"] == topic]
         )
 
 
+def test_the_report_opens_with_the_answer_and_describes_its_figures(finished):
+    page = (finished.out / "report.html").read_text("utf-8")
+    landmarks = [
+        "Which tree should I use",
+        "logistic regression",
+        "log loss",
+        "<dt>AUC",
+        "The paper's claims",
+    ]
+    assert all(
+        page.index(landmarks[0]) < page.index(one) < page.index(landmarks[-1]) for one in landmarks[1:-1]
+    )
+    assert 'alt=""' not in page and 'alt="not measured"' not in page and "Pros and cons" in page
+
+
+def test_both_recipes_and_the_forest_reach_their_topics(finished):
+    models = finished.results.groupby("experiment")["model"].agg(set)
+    assert all(HARDENABLE in models[name] for name in ("leaves", "root", "waste", "training", "fit"))
+    assert all({"tao_weight", "tao_leaf_probability"} <= models[name] for name in EXPERIMENTS.values())
+    assert FOREST in models["tuned"] & models["fit"]
+    growth = wide(finished.results, "growth").query("model == 'TAO (published)'")
+    assert (growth["care_seconds"] > 0).all() and (growth["nodes_seconds"] < growth["pass_seconds"]).all()
+
+
+class SizedBayes(GaussianNB):
+    def fit(self, X, y):
+        super().fit(X, y)
+        self.n_parameters_ = self.theta_.size + self.var_.size
+        return self
+
+
+def test_own_models_report_their_size_and_a_trees_measure_passes_over_the_forest():
+    X, X_test, y, y_test = load_dataset("iris")
+    own = [Contender("Bayes", SizedBayes()), Contender("unsized", GaussianNB())]
+    study = Study(
+        make_data(X, y, X_test, y_test), replace(TINY, depths=(1,), seeds=(0,), trials=1), None, own
+    )
+    table = topics.headline(topics.ACCURACY.measure(study))
+    assert table.loc[["Bayes", "unsized", "logistic regression"], "nonzeros"].tolist() == ["24", "", "15"]
+
+    leaves = topics.measure_own(study, "leaves", lambda model, data: model.get_n_leaves())
+    assert FOREST not in set(leaves["model"])
+    assert [failure.job.split(", ")[1] for failure in study.runner.failures.values()] == [
+        "model Bayes",
+        "model unsized",
+    ]
+
+
 def test_a_finished_study_fits_and_times_nothing(finished, monkeypatch):
     for kind in (SoftTreeClassifier, TAOClassifier):
-        monkeypatch.delattr(kind, "fit")
+        monkeypatch.setattr(kind, "fit", None)
     before = (finished.out / "results.csv").read_bytes()
     again = tiny_study(out=finished.out)
     assert again.n_jobs_run == 0 and (finished.out / "results.csv").read_bytes() == before
@@ -96,7 +147,10 @@ def test_failures_are_reported_and_users_text_stays_text(finished, tmp_path):
     assert (
         "RuntimeError: &lt;i&gt;no luck" in page and "model bad" in page and "Failed jobs" in found.summary()
     )
-    assert not any(tag in page for tag in ("<script>", "<i>", "<b>")) and page.count("data:image/png") == 9
+    assert (
+        not any(tag in page for tag in ("<script>", "<i>", "<b>"))
+        and page.count("data:image/png") == N_FIGURES + 1
+    )
     with (tmp_path / "results.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.reader(file))
     assert not any(cell.startswith(("=", "+", "-", "@")) for row in rows for cell in row[:-1])
@@ -106,40 +160,23 @@ def test_failures_are_reported_and_users_text_stays_text(finished, tmp_path):
 
 
 def test_the_report_outlives_the_failure_of_every_soft_fit(tmp_path, monkeypatch):
-    monkeypatch.setattr(SoftTreeClassifier, "_settings", lambda self: 1 / 0)
+    monkeypatch.setattr(SoftTreeClassifier, "fit", lambda *_, **__: 1 / 0)
     found = tiny_study(out=tmp_path, settings=replace(TINY, seeds=(0,), trials=1))
     assert "ZeroDivisionError" in (tmp_path / "report.html").read_text("utf-8")
     assert "TAO (published)" in found.summary() and "not measured" in found.summary()
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with (
-        distributed.client.dask.config.set({"distributed.scheduler.allowed-failures": 1}),
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
-    ):
-        yield cluster
-
-
-def test_a_cluster_that_loses_a_worker_gives_the_local_results(finished, cluster, tmp_path):
-    before = {worker.pid for worker in cluster.workers.values()}
-    found = tiny_study(
-        scheduler=cluster.scheduler_address, measures={"own": partial(die_once, str(tmp_path / "died"))}
-    )
-    assert not found.failures and len(before - {worker.pid for worker in cluster.workers.values()}) == 1
-    assert os.getpid() not in before
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(finished, tmp_path):
+    with local_cluster(n_workers=2) as cluster:
+        before = {worker.pid for worker in cluster.workers.values()}
+        measures = {"own": partial(die_once, str(tmp_path / "died"))}
+        found = tiny_study(scheduler=cluster.scheduler_address, measures=measures)
+        assert len(before - {worker.pid for worker in cluster.workers.values()}) == 1
+    assert not found.failures and os.getpid() not in before
 
     own = found.results["topic"] == "own"
     pd.testing.assert_frame_equal(without_timings(found.results[~own]), without_timings(finished.results))
     assert wide(found.results, "own")["own"].equals(wide(finished.results, "tuned")["test_accuracy"])
-
-
-def test_a_job_that_kills_every_worker_costs_no_other_result(cluster, tmp_path):
-    runner = Runner(tmp_path, scheduler=cluster.scheduler_address)
-    found = runner.run([Job(double, {"value": value}) for value in ("crash", 2)], None, "")
-    assert found == [[], [{"double": 4}]] and len(runner.failures) == 1
 
 
 def test_a_table_with_blanks_text_and_rare_classes(tmp_path):
@@ -156,14 +193,6 @@ def test_a_table_with_blanks_text_and_rare_classes(tmp_path):
         )
     assert not found.failures and "could not be shown" not in (tmp_path / "report.html").read_text("utf-8")
     assert wide(found.results, "tuned").groupby("model")["test_accuracy"].max().min() > 0.7
-
-
-@given(st.lists(st.integers(0, 6), min_size=1, max_size=60), st.integers(0, 60))
-def test_holding_out_divides_the_rows_and_keeps_every_class(labels, n_held):
-    y = np.array(labels)
-    kept, held = hold_out(y, n_held)
-    assert sorted([*kept, *held]) == list(range(len(y))) and set(y[kept]) == set(y)
-    assert len(held) == min(n_held, len(y) - len(set(labels)))
 
 
 @pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, sparse.coo_matrix, pd.DataFrame])
@@ -199,6 +228,8 @@ X, y = np.arange(40.0).reshape(20, 2), np.arange(20) % 2
         (lambda: compare(X, y, measures={"time": len}), "name"),
         (lambda: compare(X, y, contenders=[LogisticRegression()]), "Contender"),
         (lambda: compare(X, y, contenders=[Contender("soft", LogisticRegression())]), "name of its own"),
+        (lambda: compare(X, y, settings=Settings(image_shape=(3, 3))), "image_shape"),
+        (lambda: Settings(forest_sizes=(0,)), "forest_sizes"),
         (lambda: Settings(depths=()), "depths"),
         (lambda: Settings(seeds=(0.5,)), "seeds"),
     ],

@@ -5,59 +5,106 @@
 # %% auto #0
 __all__ = ['Cost', 'tree_cost', 'cost', 'best_seconds', 'inference_microseconds', 'peak_megabytes']
 
-# %% ../../nbs/library/study/costs.ipynb #aae3f84d
+# %% ../../nbs/library/study/costs.ipynb #8bbc0a0f
 import tracemalloc
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray
-from ..core.base import TreeClassifier
+from ..core.base import ForestModel, TreeModel
 from ..core.routing import apply_tree
 from ..core.tree import Tree, sum_upwards
-from ..soft.hardening import PathClassifier
-from ..soft.routing import search_leaves
+from ..soft.routing import reach, search_leaves
 
-# %% ../../nbs/library/study/costs.ipynb #ee526755
+# %% ../../nbs/library/study/costs.ipynb #e6e7f08d
 class Cost(NamedTuple):
-    """A model's size, and the mean arithmetic of one prediction. `nonzeros` is as in `Tree.n_nonzero`."""
+    """A model's size, and the mean work of one prediction; NaN for what is not known.
 
-    decision_nodes: int
-    leaves: int
-    nonzeros: int
+    `nonzeros` are the parameters, and `nodes_visited` counts decision nodes.
+    """
+
+    decision_nodes: float
+    leaves: float
+    nonzeros: float
     multiply_adds: float
+    nodes_visited: float = np.nan
 
 
 def tree_cost(tree: Tree, X: FloatArray) -> Cost:
     """Return the cost of a hard or soft `Tree` on the encoded rows `X`."""
-    splits, terms = tree.splits, np.count_nonzero(tree.weights, axis=1)
+    splits, leaves, terms = tree.splits, tree.leaves, np.count_nonzero(tree.weights, axis=1)
     if tree.soft:
-        work = (terms[splits] + 2).sum() + np.count_nonzero(tree.values[tree.leaves])
-    else:
-        visits = sum_upwards(tree, np.bincount(apply_tree(tree, X), minlength=tree.n_nodes).astype(float))
-        work = visits[splits] @ terms[splits] / len(X)
-    return Cost(len(splits), tree.n_leaves, tree.n_nonzero, float(work))
+        work = (terms[splits] + 2).sum() + np.count_nonzero(tree.values[leaves])
+        return Cost(len(splits), len(leaves), tree.n_nonzero, float(work), len(splits))
+    visits = sum_upwards(tree, np.bincount(apply_tree(tree, X), minlength=tree.n_nodes).astype(float))
+    work = visits[splits] @ terms[splits]
+    if tree.linear is not None:
+        work += visits[leaves] @ np.count_nonzero(tree.linear.weights[leaves], axis=(1, 2))
+    visited = float(visits[splits].sum())
+    return Cost(len(splits), len(leaves), tree.n_nonzero, float(work) / len(X), visited / len(X))
 
-# %% ../../nbs/library/study/costs.ipynb #0e83a471
+# %% ../../nbs/library/study/costs.ipynb #95cc7cc2
+_REACH_ROWS = 1000  # every node's probability is held at once, so a sample of the rows is used
+
+
+def _path_cost(tree: Tree, X: FloatArray) -> Cost:
+    p = reach(tree, X[:: 1 + len(X) // _REACH_ROWS])
+    opened = p[:, tree.splits] >= p[:, tree.leaves].max(axis=1, keepdims=True)
+    nonzeros = tree.n_nonzero - int(np.count_nonzero(tree.values[tree.leaves])) + tree.n_leaves
+    work = search_leaves(tree, X)[1] / len(X)
+    return Cost(len(tree.splits), tree.n_leaves, nonzeros, work, float(opened.sum(axis=1).mean()))
+
+# %% ../../nbs/library/study/costs.ipynb #916c8ef6
+def _cart_cost(model: Any, X: Any) -> Cost:
+    leaves, visited = int(model.get_n_leaves()), model.decision_path(X).nnz / np.shape(X)[0] - 1
+    return Cost(leaves - 1, leaves, 2 * (leaves - 1) + leaves, visited, visited)
+
+
+def _forest_cost(model: Any, X: Any) -> Cost:
+    trees = model.estimators_
+    total = Cost(*map(sum, zip(*(cost(tree, X) for tree in trees), strict=True)))
+    if isinstance(model, ForestModel):
+        nonzeros, n_outputs = model.n_parameters_, trees[0].tree_.values.shape[1]  # type: ignore[attr-defined]
+    else:
+        stored = [tree.tree_.value[tree.tree_.children_left < 0] for tree in trees]
+        nonzeros, n_outputs = 2 * total.decision_nodes + sum(map(np.count_nonzero, stored)), stored[0][0].size
+    return total._replace(nonzeros=nonzeros, multiply_adds=total.multiply_adds + len(trees) * n_outputs)
+
+# %% ../../nbs/library/study/costs.ipynb #e2a4fbf4
 def cost(model: Any, X: Any) -> Cost:
-    """Return the cost on rows `X` of a fitted model of this library, or a scikit-learn tree or forest."""
-    if isinstance(model, TreeClassifier):
-        rows = model._encode(X)
-        counted = tree_cost(model.tree_, rows)
-        if isinstance(model, PathClassifier):
-            return counted._replace(multiply_adds=search_leaves(model.tree_, rows)[1] / len(rows))
-        return counted
-    if not hasattr(model, "decision_path"):
-        raise TypeError(f"cost counts trees and forests, not a {type(model).__name__}.")
-    check_is_fitted(model)
-    trees = getattr(model, "estimators_", [model])
-    paths = model.decision_path(X)[0] if hasattr(model, "estimators_") else model.decision_path(X)
-    leaves = sum(int(tree.get_n_leaves()) for tree in trees)
-    splits = leaves - len(trees)
-    return Cost(splits, leaves, 2 * splits + leaves, paths.nnz / paths.shape[0] - len(trees))
+    """Return the size of a fitted model, and the work of predicting the rows `X`.
+
+    It counts this library's models, scikit-learn's trees, forests and logistic regression, and any model
+    that has `n_parameters_`. Other models raise a TypeError.
+    """
+    if hasattr(model, "decision_path") or isinstance(model, ForestModel | LogisticRegression):
+        check_is_fitted(model)
+    if isinstance(model, TreeModel):
+        count = _path_cost if model.prediction_rule() == "likeliest_leaf" else tree_cost
+        return count(model.tree_, model._encode(X))
+    if isinstance(model, ForestModel):
+        return _forest_cost(model, X)
+    if hasattr(model, "n_parameters_"):
+        return Cost(np.nan, np.nan, model.n_parameters_, getattr(model, "n_multiply_adds_", np.nan))
+    if isinstance(model, Pipeline) and len(model) == 2 and isinstance(model[0], StandardScaler):
+        return cost(model[1], model[0].transform(X))
+    if isinstance(model, LogisticRegression):
+        weights = int(np.count_nonzero(model.coef_))
+        return Cost(np.nan, np.nan, weights + int(np.count_nonzero(model.intercept_)), weights)
+    if hasattr(model, "decision_path") and hasattr(model, "estimators_"):
+        return _forest_cost(model, X.to_numpy() if hasattr(X, "columns") else X)  # its trees know no names
+    if hasattr(model, "decision_path"):
+        return _cart_cost(model, X)
+    raise TypeError(
+        f"cost counts trees, forests and models with n_parameters_, not a {type(model).__name__}."
+    )
 
 # %% ../../nbs/library/study/costs.ipynb #23b10a09
 def best_seconds(call: Callable[[], Any], budget: float = 0.05, is_warm: bool = False) -> float:

@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ['Job', 'Failure', 'Runner']
 
-# %% ../../nbs/library/study/runner.ipynb #6a13ec57
+# %% ../../nbs/library/study/runner.ipynb #10071e86
 import json
 import os
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -26,6 +25,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from . import store
+from .cluster import differences, on_cluster, software
 from .store import Outcome, Record, Store
 
 # %% ../../nbs/library/study/runner.ipynb #0ff8bc09
@@ -50,20 +50,22 @@ class Failure(NamedTuple):
     job: str
     error: str
 
-# %% ../../nbs/library/study/runner.ipynb #ff71686a
+# %% ../../nbs/library/study/runner.ipynb #b5555a72
 def _attempt(
-    number: int, measure: Callable[..., Any], data: Any, arguments: dict[str, Any], source: str
-) -> tuple[int, Outcome | str]:
-    if source != store.SOURCE:
-        return number, "The worker has another version of obtrees than the program that started the study."
+    measure: Callable[..., Any], arguments: dict[str, Any], expected: dict[str, str], data: Any
+) -> Outcome | str:
+    if found := differences(software(), expected):
+        return f"The worker has other software than the program that started the study: {found}."
     threadpool_limits(1)  # for good: a worker's other threads may be in the middle of a job
     try:
-        result = measure(data, **arguments)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The tree is a single leaf")  # some trials are meant to be
+            result = measure(data, **arguments)
         records, model = result if isinstance(result, Outcome) else (result, None)
         plain = json.dumps([dict(record) for record in records], default=np.generic.item)
-        return number, Outcome(json.loads(plain), model)
+        return Outcome(json.loads(plain), model)
     except Exception as error:
-        return number, f"{type(error).__name__}: {error}"
+        return f"{type(error).__name__}: {error}"
 
 # %% ../../nbs/library/study/runner.ipynb #32bc2eb2
 def _end_with_parent(parent: int) -> None:
@@ -75,41 +77,36 @@ def _end_with_parent(parent: int) -> None:
     if os.name == "posix":  # elsewhere an orphan keeps its parent's number
         threading.Thread(target=watch, daemon=True).start()
 
-# %% ../../nbs/library/study/runner.ipynb #df7415ea
-def _connect(scheduler: str) -> Any:
+# %% ../../nbs/library/study/runner.ipynb #f7c192e1
+def _numbered(number: int, call: Callable[[Any], Any], data: Any) -> tuple[int, Any]:
+    return number, call(data)
+
+
+def _on_processes(
+    n_jobs: int, data: Any, make_call: Callable[[int], Callable[[Any], Any]], n_calls: int
+) -> Iterator[tuple[int, Any]]:
+    def run(numbers: Sequence[int]) -> Any:
+        options = {"initializer": _end_with_parent, "initargs": (os.getpid(),), "batch_size": 1}
+        pool = joblib.Parallel(n_jobs, backend="loky", return_as="generator_unordered", **options)
+        return pool(joblib.delayed(_numbered)(number, make_call(number), data) for number in numbers)
+
+    waiting = set(range(n_calls))
     try:
-        from distributed import Client
-    except ImportError:
-        raise ImportError('Running on a cluster needs Dask: pip install "obtrees[dask]".') from None
-    try:
-        return Client(scheduler, set_as_default=False, timeout=10)
-    except (OSError, ValueError) as error:
-        raise ConnectionError(f"No Dask scheduler answers at {scheduler}: {error}") from None
+        for number, result in run(range(n_calls)):
+            waiting.remove(number)
+            yield number, result
+    except (BrokenProcessPool, PicklingError):
+        for number in sorted(waiting):
+            try:
+                yield from run([number])
+            except BrokenProcessPool:
+                yield number, "The process that ran this job died, perhaps for lack of memory."
+            except PicklingError:
+                yield number, "This job cannot be sent to another process. Run it with n_jobs=1."
 
-
-def _first(*values: Any) -> Any:
-    return values[0]
-
-
-def _dask_backend(client: Any) -> Any:
-    from joblib._dask import DaskDistributedBackend
-
-    class Backend(DaskDistributedBackend):
-        def effective_n_jobs(self, n_jobs: int) -> int:
-            return max(super().effective_n_jobs(n_jobs), 2)  # with one, joblib would not use the cluster
-
-        def submit(self, func: Any, callback: Any = None) -> Any:
-            future = super().submit(func, callback)
-            future.add_done_callback(
-                lambda done: done.exception() and callback(BrokenProcessPool(done.exception()))
-            )
-            return future
-
-    return Backend(client=client, wait_for_workers_timeout=60)
-
-# %% ../../nbs/library/study/runner.ipynb #e56a956c
+# %% ../../nbs/library/study/runner.ipynb #5f5a3255
 class Runner:
-    """Runs jobs through joblib, on `n_jobs` local processes or on the Dask cluster at `scheduler`."""
+    """Runs jobs on `n_jobs` local processes, or on the Dask cluster at `scheduler`."""
 
     def __init__(
         self, folder: str | Path, *, n_jobs: int = 1, scheduler: str | None = None, progress: bool = False
@@ -145,8 +142,8 @@ class Runner:
                     for job in [job for job in batch if self._lacks_a_model(job, data_key)]:
                         self._keep(job, self.key(job, data_key), "It needs the model of a job that failed.")
                         batch.remove(job)
-                    for job, result in self._results(batch, data, data_key, here=timed):
-                        self._keep(job, self.key(job, data_key), result)
+                    for number, result in self._results(batch, data, data_key, here=timed):
+                        self._keep(batch[number], self.key(batch[number], data_key), result)
                         bar.update()
         found = [self.store.records(self.key(job, data_key)) or [] for job in jobs]
         return [[job.labels | r for r in records] for job, records in zip(jobs, found, strict=True)]
@@ -155,50 +152,25 @@ class Runner:
         needed = [value for value in job.arguments.values() if isinstance(value, Job)]
         return any(self.key(other, data_key) in self.failures for other in needed)
 
-    def _keep(self, job: Job, key: str, result: Outcome | str) -> None:
+    def _keep(self, job: Job, key: str, result: Outcome | Exception | str) -> None:
         self.n_run += 1
         if isinstance(result, Outcome):
             self.store.put(key, result)
         else:
             name = ", ".join(f"{label} {value}" for label, value in job.labels.items())
-            self.failures[key] = Failure(name, result)
+            error = result if isinstance(result, str) else f"{type(result).__name__}: {result}"
+            self.failures[key] = Failure(name, error)
 
-    def _results(
-        self, jobs: list[Job], data: Any, data_key: str, here: bool
-    ) -> Iterator[tuple[Job, Outcome | str]]:
+    def _results(self, jobs: list[Job], data: Any, data_key: str, here: bool) -> Iterator[tuple[int, Any]]:
+        def make_call(number: int) -> Callable[[Any], Outcome | str]:
+            arguments = {
+                name: self.store.model(self.key(value, data_key)) if isinstance(value, Job) else value
+                for name, value in jobs[number].arguments.items()
+            }
+            return partial(_attempt, jobs[number].measure, arguments, software())
+
         if not jobs:
-            return
-        with self._pool(data, here) as (pool, shared):
-            waiting = dict(enumerate(jobs))
-            try:
-                for number, result in pool()(self._call(*item, shared, data_key) for item in enumerate(jobs)):
-                    yield waiting.pop(number), result
-            except (BrokenProcessPool, PicklingError):
-                for number, job in waiting.items():
-                    try:
-                        [(_, result)] = pool()([self._call(number, job, shared, data_key)])
-                    except BrokenProcessPool:
-                        result = "The process that ran this job died, perhaps for lack of memory."
-                    except PicklingError:
-                        result = "This job cannot be sent to another process. Run it with n_jobs=1."
-                    yield job, result
-
-    def _call(self, number: int, job: Job, data: Any, data_key: str) -> Any:
-        arguments = {
-            name: self.store.model(self.key(value, data_key)) if isinstance(value, Job) else value
-            for name, value in job.arguments.items()
-        }
-        return joblib.delayed(_attempt)(number, job.measure, data, arguments, store.SOURCE)
-
-    @contextmanager
-    def _pool(self, data: Any, here: bool) -> Iterator[tuple[Callable[[], joblib.Parallel], Any]]:
-        """Yield a maker of `Parallel` objects, and the data in the form that their workers take."""
-        options: dict[str, Any] = {"return_as": "generator_unordered", "batch_size": 1}
+            return iter(())
         if here or self.scheduler is None:
-            options |= {"initializer": _end_with_parent, "initargs": (os.getpid(),)}
-            yield partial(joblib.Parallel, 1 if here else self.n_jobs, backend="loky", **options), data
-            return
-        with _connect(self.scheduler) as client, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            shared = client.submit(_first, data, pure=False)
-            yield lambda: joblib.Parallel(-1, backend=_dask_backend(client), **options), shared
+            return _on_processes(1 if here else self.n_jobs, data, make_call, len(jobs))
+        return on_cluster(self.scheduler, data, map(make_call, range(len(jobs))))

@@ -4,16 +4,18 @@
 
 # %% auto #0
 __all__ = ['SINGULARITIES', 'along_ray', 'ray_losses', 'saturated', 'waste', 'measure_singularities', 'plot_singularities',
-           'waste_table', 'singularity_checks']
+           'draw_root_weights', 'waste_table', 'singularity_checks']
 
-# %% ../../nbs/study/5_singularities.ipynb #fa974110
+# %% ../../nbs/study/5_singularities.ipynb #4ccc0333
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from sklearn.base import clone
 
 from ..arrays import BoolArray, FloatArray, IndexArray
@@ -22,9 +24,9 @@ from ..core.tree import Tree
 from ..soft.pruning import drop_starved
 from ..soft.routing import reach, soft_logits
 from ..soft.training import Epoch, cross_entropy
-from .checks import Check, Topic
+from .checks import Check, Topic, estimate
 from .data import Data
-from .design import SOFT_TREE, Study, tidy, wide
+from .design import HARDENABLE, SOFT_TREE, Study, deepest, tidy, wide
 from .plots import finish, new_axes, plot_lines
 from .runner import Job
 from .store import Record
@@ -65,7 +67,9 @@ def waste(model: Any, data: Data) -> Record:
 def _sample(X: FloatArray) -> FloatArray:
     return X[:: 1 + len(X) // 2000]
 
-# %% ../../nbs/study/5_singularities.ipynb #6a787b8a
+# %% ../../nbs/study/5_singularities.ipynb #e650c753
+#| code-fold: true
+#| code-summary: "The jobs that watch training and restart it"
 def _watch(data: Data, estimator: Any) -> list[Record]:
     X, records = fit_scaling(data.X_train).transform(_sample(data.X_train)), []
 
@@ -84,15 +88,14 @@ def _watch(data: Data, estimator: Any) -> list[Record]:
     return [*records, {"experiment": "remedies"} | waste(model, data)]
 
 
-def _restart(data: Data, first: Any) -> list[Record]:
-    seeds = [first.random_state + 1000 * k for k in (1, 2)]
-    models = [
-        first,
-        *(clone(first).set_params(random_state=s).fit(data.X_train, data.y_train) for s in seeds),
-    ]
+def _restart(data: Data, estimator: Any) -> list[Record]:
+    seeds = [estimator.random_state + 1000 * k for k in range(3)]
+    models = [clone(estimator).set_params(random_state=s).fit(data.X_train, data.y_train) for s in seeds]
     return [waste(max(models, key=lambda model: model.score(data.X_valid, data.y_valid)), data)]
 
-# %% ../../nbs/study/5_singularities.ipynb #6d69714c
+# %% ../../nbs/study/5_singularities.ipynb #e203c4ac
+#| code-fold: true
+#| code-summary: "The job that measures waste and rays"
 def _waste_and_rays(data: Data, model: Any, with_rays: bool) -> list[Record]:
     tree, records = model.tree_, [{"experiment": "waste"} | waste(model, data)]
     gates, scales = tree.splits, (0.5, 0.7, 1, 1.5, 2, 4, 16)
@@ -108,7 +111,9 @@ def _waste_and_rays(data: Data, model: Any, with_rays: bool) -> list[Record]:
         records += [labels | {"level": t, "loss_change": c} for t, c in zip(scales, changes, strict=True)]
     return records
 
-# %% ../../nbs/study/5_singularities.ipynb #cce7912b
+# %% ../../nbs/study/5_singularities.ipynb #68f9b67c
+#| code-fold: true
+#| code-summary: "The list of all jobs"
 _VARIANTS: dict[str, dict[str, Any]] = {
     SOFT_TREE: {},
     "SGD": {"optimizer": "sgd"},
@@ -118,28 +123,38 @@ _VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def measure_singularities(study: Study) -> pd.DataFrame:
-    """Track training ("training"), and measure "waste" by depth, two "rays" and the "remedies"."""
-    settings, jobs = study.settings, []
-    trials = study.trials([SOFT_TREE], sorted({*settings.depths, settings.probe_depth}))
-    unpenalised = [job for job in trials if job.labels["level"] == 0]
-    for fit in study.finished(unpenalised):
-        labels = {name: fit.labels[name] for name in ("model", "depth", "seed")}
-        if labels["depth"] in settings.depths:
-            with_rays = labels["depth"] == settings.depths[-1]
-            jobs.append(Job(_waste_and_rays, {"model": fit, "with_rays": with_rays}, labels))
-        if labels["depth"] == settings.probe_depth:
-            for name, change in _VARIANTS.items():
-                estimator = clone(fit.arguments["estimator"]).set_params(**change)
-                jobs.append(Job(_watch, {"estimator": estimator}, labels | {"model": name}))
-            jobs.append(
-                Job(
-                    _restart, {"first": fit}, labels | {"experiment": "remedies", "model": "best of 3 starts"}
-                )
-            )
-    return tidy(study.run("singularities", jobs))
+def _root_image(data: Data, model: Any, n_columns: int) -> list[Record]:
+    weights = fit_scaling(data.X_train).to_scaled(model.tree_).weights[0]
+    pixels = [
+        {"setting": "pixel", "level": i, "weight": weight, "sample": value}
+        for i, (weight, value) in enumerate(zip(weights, data.X_test[0], strict=True))
+    ]
+    return [*pixels, {"setting": "pixel", "level": 0, "image_width": n_columns}]
 
-# %% ../../nbs/study/5_singularities.ipynb #4a8475f6
+
+def measure_singularities(study: Study) -> pd.DataFrame:
+    """Measure "waste" by depth, two "rays", "training", the "remedies" and, for images, "root_weights"."""
+    settings, jobs, probes = study.settings, [], []
+    unpenalised = [job for job in study.trials([SOFT_TREE], settings.depths) if job.labels["level"] == 0]
+    for fit in [*study.finished(unpenalised), *(one.job for one in study.tuned([HARDENABLE]))]:
+        labels = {name: fit.labels[name] for name in ("model", "depth", "seed")}
+        is_probed = labels["model"] == SOFT_TREE and labels["depth"] == settings.depths[-1]
+        jobs.append(Job(_waste_and_rays, {"model": fit, "with_rays": is_probed}, labels))
+        if is_probed and settings.image_shape and labels["seed"] == settings.seeds[0]:
+            arguments = {"model": fit, "n_columns": settings.image_shape[1]}
+            jobs.append(Job(_root_image, arguments, labels | {"experiment": "root_weights"}))
+    for seed in settings.seeds:
+        labels = {"experiment": "remedies", "depth": settings.probe_depth, "seed": seed}
+        plain = study.contenders[SOFT_TREE].build(settings.probe_depth, seed)
+        watched = {name: clone(plain).set_params(**change) for name, change in _VARIANTS.items()}
+        watched[HARDENABLE] = study.contenders[HARDENABLE].build(settings.probe_depth, seed)
+        probes += [Job(_watch, {"estimator": e}, labels | {"model": name}) for name, e in watched.items()]
+        probes.append(Job(_restart, {"estimator": plain}, labels | {"model": "best of 3 starts"}))
+    return tidy(study.run("singularities", jobs) + study.run("singularities", probes, study.probe_data))
+
+# %% ../../nbs/study/5_singularities.ipynb #11ce1adf
+#| code-fold: true
+#| code-summary: "Drawing and tabulating"
 _AXES = {
     "weight_norm": "mean norm of a gate's weights",
     "gradient_norm": "norm of the gates' gradient",
@@ -152,9 +167,8 @@ _AXES = {
 def plot_singularities(results: pd.DataFrame, experiment: str, metric: str, ax: Axes | None = None) -> Axes:
     """Plot a metric during "training", the "waste" against depth, or the loss along the "rays"."""
     ax, table = new_axes(ax), wide(results, experiment)
-    x, xlabel = {"training": ("level", "epoch"), "waste": ("depth", "depth"), "rays": ("level", "t")}[
-        experiment
-    ]
+    x = "depth" if experiment == "waste" else "level"
+    xlabel = {"training": "epoch", "waste": "depth", "rays": "t"}[experiment]
     plot_lines(table, x, metric, ax, factor=100 if "%" in _AXES[metric] else 1)
     log = "y" if metric == "gradient_norm" else "x" if experiment == "rays" else ""
     if experiment == "waste":
@@ -162,10 +176,25 @@ def plot_singularities(results: pd.DataFrame, experiment: str, metric: str, ax: 
     return finish(ax, xlabel, _AXES[metric], log, "" if x == "depth" else f"depth {table['depth'].max():.0f}")
 
 
+def draw_root_weights(results: pd.DataFrame, figure: Figure | None = None) -> Figure:
+    """Draw one test image beside the weights, in scaled units, of the deepest soft tree's root."""
+    pixels = wide(results, "root_weights").sort_values("level")
+    shape, limit = (-1, int(pixels["image_width"].max())), pixels["weight"].abs().max()
+    figure = figure or plt.figure(dpi=90)
+    figure.set(size_inches=(5.2, 2.5), layout_engine="constrained")
+    left, right = figure.subplots(1, 2, subplot_kw={"xticks": [], "yticks": []})
+    left.imshow(pixels["sample"].to_numpy().reshape(shape), cmap="gray_r")
+    image = right.imshow(pixels["weight"].to_numpy().reshape(shape), cmap="RdBu_r", vmin=-limit, vmax=limit)
+    left.set_title("a test row", fontsize="medium")
+    right.set_title(f"the root, at depth {pixels['depth'].max():.0f}", fontsize="medium")
+    figure.colorbar(image, label="weight")
+    return figure
+
+
 def waste_table(results: pd.DataFrame) -> pd.DataFrame:
-    """Return the means over seeds, in per cent, of the deepest unpenalised tree and of each remedy."""
-    by_depth = wide(results, "waste")
-    table = pd.concat([by_depth[by_depth["depth"] == by_depth["depth"].max()], wide(results, "remedies")])
+    """Return the means over seeds, in per cent, of the deepest trees and of each way of training."""
+    table = pd.concat([deepest(wide(results, "waste")), wide(results, "remedies")])
+    table = table.drop_duplicates(["model", "depth", "seed"], keep="last")
     metrics = [
         "saturated_gates",
         "wasted_parameters",
@@ -186,21 +215,25 @@ _SHOWN = [("training", metric) for metric in ("weight_norm", "saturated_gates", 
 _SHOWN += [("rays", "loss_change"), ("waste", "saturated_gates"), ("waste", "wasted_parameters")]
 _PANELS = [partial(plot_singularities, experiment=experiment, metric=metric) for experiment, metric in _SHOWN]
 
-# %% ../../nbs/study/5_singularities.ipynb #a69a4cf1
+# %% ../../nbs/study/5_singularities.ipynb #947f7b5f
+#| code-fold: true
+#| code-summary: "The checks"
 def singularity_checks(results: pd.DataFrame, hard: str) -> list[Check]:
     """Check the saturation and waste of the deepest soft trees, and the waste that the remedies leave."""
-    table, remedies = wide(results, "waste"), wide(results, "remedies")
-    deepest = table[table["depth"] == table["depth"].max()]
+    table, remedies = deepest(wide(results, "waste")), wide(results, "remedies")
     scores = remedies.groupby("model")["test_accuracy"].mean()
-    tried = remedies[~remedies["model"].isin(["SGD", "learning rate 0.3"])]
+    tried = remedies[~remedies["model"].isin(["SGD", "learning rate 0.3", HARDENABLE])]
     harmless = tried[tried["model"].map(scores > scores[SOFT_TREE] - 0.01)]
-    with_sgd = remedies[remedies["model"] == "SGD"]
     left = harmless.groupby("seed")["wasted_parameters"].min()
+    saturation = partial(estimate, table, "saturated_gates", factor=100)
+    starved = partial(estimate, table, "wasted_parameters", factor=100)
     return [
-        Check("saturated gates (%)", 100 * deepest["saturated_gates"], 10),
-        Check("parameters in starved subtrees (%)", 100 * deepest["wasted_parameters"], 5),
-        Check("the same with SGD (%)", 100 * with_sgd["wasted_parameters"], 5),
+        saturation(SOFT_TREE).check("saturated gates (%)", 10),
+        starved(SOFT_TREE).check("parameters in starved subtrees (%)", 5),
+        estimate(remedies, "wasted_parameters", "SGD", 100).check("the same with SGD (%)", 5),
         Check("the same after the best remedy (%)", 100 * left, 5),
+        saturation(HARDENABLE).check("saturated gates, trained for hardening (%)", 10),
+        starved(HARDENABLE).check("parameters in starved subtrees, trained for hardening (%)", 5),
     ]
 
 

@@ -67,7 +67,9 @@ def _path(data: Data, estimator: Any, alphas: tuple[float, ...]) -> list[Record]
         records.append({"setting": "alpha", "level": alpha} | size | effect)
     return records
 
-# %% ../../nbs/study/6_sparsity.ipynb #c0ea3abb
+# %% ../../nbs/study/6_sparsity.ipynb #25c2aa33
+#| code-fold: true
+#| code-summary: "The jobs that follow the path"
 def measure_sparsity(study: Study) -> pd.DataFrame:
     """Follow a warm-started "path" over `alpha` for each kind of tree and each seed."""
     settings, jobs = study.settings, []
@@ -79,9 +81,11 @@ def measure_sparsity(study: Study) -> pd.DataFrame:
             }
             labels = {"experiment": "path", "model": name, "depth": settings.probe_depth, "seed": seed}
             jobs.append(Job(_path, arguments, labels))
-    return tidy(study.run("sparsity", jobs))
+    return tidy(study.run("sparsity", jobs, study.probe_data))
 
-# %% ../../nbs/study/6_sparsity.ipynb #64aeb18e
+# %% ../../nbs/study/6_sparsity.ipynb #0ec2d073
+#| code-fold: true
+#| code-summary: "Drawing the path"
 _AXES = {
     "level": "alpha",
     "test_accuracy": "test accuracy (%)",
@@ -105,7 +109,9 @@ _SHOWN = [("level", y) for y in ("test_accuracy", "nonzeros", "decision_nodes")]
 _SHOWN += [("nonzeros", "test_accuracy"), ("level", "zero_nodes"), ("level", "labels_changed")]
 _PANELS = [partial(plot_path, x=x, y=y) for x, y in _SHOWN]
 
-# %% ../../nbs/study/6_sparsity.ipynb #c65e2c5e
+# %% ../../nbs/study/6_sparsity.ipynb #06ac8376
+#| code-fold: true
+#| code-summary: "The checks"
 def sparsity_checks(results: pd.DataFrame, hard: str) -> list[Check]:
     """Check what the path removes, and what pruning the zero-weight nodes moves."""
     paths = wide(results, "path").groupby("model")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SOURCE', 'Record', 'versions', 'source_digest', 'hardware', 'fingerprint', 'Outcome', 'Store']
 
-# %% ../../nbs/library/study/store.ipynb #ec559a59
+# %% ../../nbs/library/study/store.ipynb #821f69c7
 import hashlib
 import json
 import os
@@ -24,6 +24,7 @@ import joblib
 from sklearn.base import BaseEstimator
 
 import obtrees
+from ..core.base import Model
 from ..core.files import write_atomically
 
 # %% ../../nbs/library/study/store.ipynb #d18d91d2
@@ -147,7 +148,7 @@ def fingerprint(*values: Any) -> str:
     """Hash arrays, settings, estimators and functions. The result is the same in every process."""
     return hashlib.sha256(_describe(values, ()).encode()).hexdigest()[:32]
 
-# %% ../../nbs/library/study/store.ipynb #37c13994
+# %% ../../nbs/library/study/store.ipynb #53917508
 Record: TypeAlias = dict[str, Any]
 
 
@@ -164,10 +165,13 @@ class Store:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
+        self._in_memory: dict[str, Any] = {}
 
     def put(self, key: str, outcome: Outcome) -> None:
-        if outcome.model is not None:
+        if isinstance(outcome.model, Model):
             outcome.model.save(self._model_path(key))
+        elif outcome.model is not None:
+            self._in_memory[key] = outcome.model
         entry = {"records": outcome.records, "model": self._model_digest(key)}
         write_atomically(self.folder / f"{key}.json", json.dumps(entry))
 
@@ -182,7 +186,7 @@ class Store:
     def model(self, key: str) -> Any:
         """Return the finished job's tree, or None if it kept none."""
         path = self._model_path(key)
-        return obtrees.load(path) if path.exists() else None
+        return obtrees.load(path) if path.exists() else self._in_memory.get(key)
 
     def _model_path(self, key: str) -> Path:
         return self.folder / f"{key}.model.json"
