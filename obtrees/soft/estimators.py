@@ -127,7 +127,7 @@ class _SoftTreeModel(TreeModel):
 
         return logits_on_device(self.scaling_.to_scaled(tree), self.scaling_.transform(rows), str(device))
 
-# %% ../../nbs/library/soft/estimators.ipynb #772cdf7f
+# %% ../../nbs/library/soft/estimators.ipynb #dbeacb2c
 @register
 class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
     """An oblique tree with sigmoid gates, trained by minibatch gradient descent.
@@ -143,7 +143,7 @@ class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
         The ℓ1 penalty on the gates' weights, in scaled units, beside the summed cross-entropy.
     weight_decay : float or "auto", default="auto"
         The penalty on half their squared ℓ2 norm. "auto" chooses it on held-out training rows, which takes
-        two to four extra fits on a large table and up to sixteen on a small one.
+        four extra fits on a large table and up to sixteen on a small one.
     noise : float or "auto", default="auto"
         Gaussian noise on the training rows, in standard deviations of each column. "auto" is chosen
         together with an automatic `weight_decay`, and is 0 when that is a number.
@@ -255,7 +255,7 @@ class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
         """Return the class probabilities (rows, classes) in the order of `classes_`, computed on `device`."""
         return softmax(self._outputs(X, device), axis=1)
 
-# %% ../../nbs/library/soft/estimators.ipynb #a1bf323e
+# %% ../../nbs/library/soft/estimators.ipynb #9a1e0a78
 @register
 class SoftTreeRegressor(_SoftTreeModel, TreeRegressor):
     """An oblique tree with sigmoid gates that predicts one number or several.
@@ -271,7 +271,7 @@ class SoftTreeRegressor(_SoftTreeModel, TreeRegressor):
         The ℓ1 penalty on the gates' weights, in scaled units, beside the summed loss.
     weight_decay : float or "auto", default="auto"
         The penalty on half their squared ℓ2 norm. "auto" chooses it on held-out training rows, which takes
-        two to four extra fits on a large table and up to sixteen on a small one.
+        four extra fits on a large table and up to sixteen on a small one.
     noise : float or "auto", default="auto"
         Gaussian noise on the training rows, in standard deviations of each column. "auto" is chosen
         together with an automatic `weight_decay`, and is 0 when that is a number.

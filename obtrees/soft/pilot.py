@@ -57,7 +57,7 @@ def _folds(y: Any, rng: np.random.Generator) -> list[tuple[IndexArray, IndexArra
     folds = deal_folds(y if y.ndim == 1 else y[:, 0], _N_FOLDS, rng)
     return folds[: math.ceil(_N_FOLDS * _ENOUGH_HELD_OUT / len(y))]
 
-# %% ../../nbs/library/soft/pilot.ipynb #9ba234ba
+# %% ../../nbs/library/soft/pilot.ipynb #cfdc85dc
 def choose_regularisation(
     start: Tree,
     rows: tuple[FloatArray, Any, FloatArray],
@@ -73,15 +73,12 @@ def choose_regularisation(
     if len(X) < _N_FOLDS:
         return candidates[0]
     usual = _default_epochs(math.ceil(len(X) / settings.batch_size), X.shape[1], candidates[0].noise > 0)
-    folds, seed, errors = _folds(y, rng), rng.integers(2**31), [math.inf]
+    folds, seed = _folds(y, rng), rng.integers(2**31)
 
     def error(candidate: Settings, kept: IndexArray, held: IndexArray) -> float:
         brief = replace(candidate, max_iter=min(settings.max_iter or usual, usual))
         trained = train(start, X[kept], y[kept], weight[kept], brief, np.random.default_rng(seed))
         return _held_out_error(trained.tree, X[held], y[held], weight[held], settings.hardness)
 
-    for candidate in tqdm(candidates, desc="pilot", unit="setting", leave=False, disable=not verbose):
-        errors.append(sum(error(candidate, *fold) for fold in folds))
-        if errors[-1] >= errors[-2]:
-            break
-    return candidates[int(np.argmin(errors[1:]))]
+    tried = tqdm(candidates, desc="pilot", unit="setting", leave=False, disable=not verbose)
+    return min(tried, key=lambda candidate: sum(error(candidate, *fold) for fold in folds))
