@@ -91,6 +91,7 @@ def searches():
         for word in (name, *inspect.signature(getattr(obtrees, name)).parameters):
             owners.setdefault(word, []).append(f"reference/{name}.html")
     return owners | {
+        "leaves": ["reference/TAOClassifier.html"],
         "max_depth": ["reference/TAOClassifier.html"],
         "--target": ["reference/obtrees_fit.html"],
     }
@@ -105,7 +106,8 @@ def test_search_finds_every_name_and_argument_among_its_first_three_hits(tab, ad
         tab.locator("input.aa-Input").fill(word)
         hits = tab.locator(f".aa-Item a[href*='?q={word}#'], .aa-Item a[href$='?q={word}']")
         hits.first.wait_for()
-        found = hits.evaluate_all("links => links.slice(0, 3).map(link => link.pathname.slice(1))")
+        # The matches in one page are shown together, as one hit.
+        found = list(dict.fromkeys(hits.evaluate_all("all => all.map(one => one.pathname.slice(1))")))[:3]
         if not set(found) & set(pages):
             missed[word] = found
     assert not missed

@@ -28,5 +28,5 @@ def test_every_exercise_has_a_solution_that_jupyter_folds(page):
 def test_figures_have_alt_text_and_prose_has_no_quarto_blocks(page):
     for cell in cells_of(page):
         if any("image/png" in output.get("data", {}) for output in cell.get("outputs", [])):
-            assert "#| fig-alt:" in cell["source"], cell["source"]
+            assert "#| fig-alt:" in cell["source"], cell["source"][:80]
         assert cell["cell_type"] == "code" or ":::" not in cell["source"]

@@ -9,7 +9,7 @@ import inspect
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -213,9 +213,12 @@ def anchor(name: str) -> str:
     return "item-" + re.sub(r"\W+", "-", name).strip("-")
 
 
+def shown(entry: Entry) -> str:
+    return " ".join(call(entry.name, entry.signature).split()) if entry.signature else entry.name
+
+
 def bullet(entry: Entry) -> str:
-    shown = " ".join(call(entry.name, entry.signature).split()) if entry.signature else entry.name
-    name = [f'<span id="{anchor(entry.name)}"></span>**`{shown}`**'] if entry.name else []
+    name = [f'<span id="{anchor(entry.name)}"></span>**`{shown(entry)}`**'] if entry.name else []
     lines = filter(None, [" · ".join(name + entry.facts), " ".join(entry.meaning.split())])
     return "- " + "<br>\n  ".join(lines)
 
@@ -253,23 +256,24 @@ def write_pages() -> None:
         (FOLDER / f"{page.stem}.md").write_text(markdown(page, order), encoding="utf-8")
 
 
-def add_to_search(site: Path) -> None:
-    """Quarto indexes whole sections. An entry whose heading is the very word sought ranks above them."""
-    added = []
-    for page in pages():
-        for entry in (entry for section in page.sections.values() for entry in section if entry.name):
+def search_items(page: Page) -> Iterator[dict[str, str]]:
+    """Yield an item for each entry. Only an argument has its bare name as the heading, and so ranks first."""
+    for title, section in page.sections.items():
+        for entry in (entry for entry in section if entry.name):
+            is_argument = title == "Parameters" or page.group == "cli"
+            heading = entry.name if is_argument else f"{title.replace('`', '')}: {shown(entry)}"
             href = f"reference/{page.stem}.html#{anchor(entry.name)}"
             text = re.sub(r"[`\\]|<br>.*", "", " ".join(entry.meaning.split()))
-            arguments = entry.signature.parameters if entry.signature else ()
-            for word in (entry.name, *(name for name in arguments if name != "self")):
-                item = {"href": href, "title": page.title, "section": word, "text": text}
-                added.append((word != entry.name, {"objectID": f"{href}:{word}"} | item))
+            yield {"objectID": href, "href": href, "title": page.title, "section": heading, "text": text}
+
+
+def add_to_search(site: Path) -> None:
+    """Add the entries to Quarto's index, which holds whole sections. Among equal matches the first wins."""
     index = site / "search.json"
     others = [item for item in json.loads(index.read_text(encoding="utf-8")) if "#item-" not in item["href"]]
-    # Among equal matches the first wins: the reference leads, but for the arguments of methods.
-    ranked = added + [(not item["href"].startswith("reference/"), item) for item in others]
-    ranked.sort(key=lambda pair: pair[0])
-    index.write_text(json.dumps([item for _, item in ranked]), encoding="utf-8")
+    others.sort(key=lambda item: not item["href"].startswith("reference/"))
+    added = [item for page in pages() for item in search_items(page)]
+    index.write_text(json.dumps(added + others), encoding="utf-8")
 
 
 if __name__ == "__main__":
