@@ -32,7 +32,7 @@ _BASE = Settings(
 )
 _SMALL = replace(_BASE, depths=(2, 4, 6, 8), seeds=(0, 1, 2), trials=2)
 SETTINGS = {
-    "letter": replace(_BASE, depths=(4, 6, 8, 11), deeper=(), seeds=(0, 1, 2)),
+    "letter": replace(_BASE, depths=(4, 6, 8, 11), deeper=(14,), trials=2, forest_sizes=(3, 8, 30)),
     "mnist": replace(_BASE, depths=(3, 6, 9), deeper=(), forest_sizes=(3, 6), image_shape=(28, 28)),
     "bank": replace(_SMALL, depths=(1, 2, 4, 6), deeper=(8,)),
     "pendigits": _SMALL,
@@ -42,7 +42,7 @@ SETTINGS = {
 
 def roomy(settings: Settings) -> Settings:
     """Return the same study with more seeds, trials, trees and rows."""
-    more: dict[str, Any] = {"seeds": (0, 1, 2), "timed_seeds": 3, "trials": settings.trials + 2}
+    more: dict[str, Any] = {"seeds": range(5), "timed_seeds": 3, "trials": settings.trials + 2}
     return replace(settings, **more, forest_sizes=(3, 10, 30), probe_rows=14_000, alphas=Settings.alphas)
 
 
