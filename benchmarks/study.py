@@ -49,8 +49,8 @@ def roomy(settings: Settings) -> Settings:
 def rows_of(name: str) -> dict[str, Any]:
     """Return a data set as the arguments of `compare`. Bank is a file with text columns and no split."""
     if name == "bank":
-        X, y = read_table(Path(os.environ["OBTREES_DATA"]) / "tables" / "bank.csv", target="y")
-        return {"X": X, "y": y}
+        table = read_table(Path(os.environ["OBTREES_DATA"]) / "tables" / "bank.csv", target="y")
+        return {"X": table.drop(columns="y"), "y": table["y"]}
     return dict(zip(("X", "X_test", "y", "y_test"), load_dataset(name), strict=True))
 
 

@@ -19,8 +19,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from ..inspection import style
 from .design import CART_TREE, FOREST, HARDENABLE, PUBLISHED, SOFT_TREE, TAO
 
-# %% ../../nbs/library/study/plots.ipynb #b0664137
-_AMBER, _WINE, _GREEN = "#E69F00", "#882255", "#009E73"
+# %% ../../nbs/library/study/plots.ipynb #4e6f6fd3
+_AMBER, _WINE, _GREEN, _VIOLET = "#E69F00", "#882255", "#009E73", "#8E44D0"
 _OLIVE, _PINK, _INDIGO = "#999933", "#CC79A7", "#332288"
 _LOOKS: dict[str, tuple[str, str, Any]] = {
     SOFT_TREE: (style.SOFT, "o", "-"),
@@ -34,7 +34,7 @@ _LOOKS: dict[str, tuple[str, str, Any]] = {
     "weight": (_OLIVE, "x", ":"),
     "leaf_probability": (style.INK, "+", ":"),
     "tao_weight": (_PINK, "P", "--"),
-    "tao_leaf_probability": (_INDIGO, "X", "--"),
+    "tao_leaf_probability": (_VIOLET, "X", "--"),
     "best of 3 starts": (_PINK, "P", ":"),
     "learning rate 0.3": (style.INK, "^", "-."),
     "SGD": (_GREEN, "d", "-."),
@@ -55,7 +55,7 @@ def looks(names: Sequence[str]) -> dict[str, dict[str, Any]]:
     parts = ("color", "marker", "linestyle")
     return {name: dict(zip(parts, known[name], strict=True), markersize=4.5, label=name) for name in names}
 
-# %% ../../nbs/library/study/plots.ipynb #b10c06fb
+# %% ../../nbs/library/study/plots.ipynb #a469abbf
 def new_axes(ax: Axes | None) -> Axes:
     return ax or plt.subplots(figsize=(4.6, 3.6), layout="constrained")[1]
 
@@ -72,7 +72,7 @@ def finish(ax: Axes, xlabel: str, ylabel: str, log: str = "", title: str = "") -
                 (1, 2, 5) if decades < (1.3 if name == "x" else 2.4) else (1, 3) if decades < 2.4 else (1,)
             )
             axis.set_major_locator(LogLocator(subs=ticks, numticks=9))
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
             axis.set_minor_formatter(NullFormatter())
         elif name == "x" and xlabel.startswith("depth"):
             axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 4, 5, 10]))

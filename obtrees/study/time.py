@@ -220,9 +220,10 @@ _SHOWN += [*(("rows", metric) for metric in _METRICS), ("fit", "pass_seconds"), 
 _PANELS: list[Any] = [partial(plot_time, experiment=where, metric=metric) for where, metric in _SHOWN]
 _PANELS.insert(2, plot_sweep_parts)
 
-# %% ../../nbs/study/3_time.ipynb #24cb8616
+# %% ../../nbs/study/3_time.ipynb #da39b8f8
 #| code-fold: true
 #| code-summary: "The table of laws"
+_ROWS_PER_LEAF = 32
 _TIMED = {
     "soft epoch": (SOFT_TREE, "pass_seconds", "exponential"),
     "soft inference": (SOFT_TREE, "inference_microseconds", "exponential"),
@@ -234,7 +235,9 @@ _TIMED = {
 
 
 def _errors_by_seed(results: pd.DataFrame, model: str, metric: str) -> pd.DataFrame:
-    table = rows_of(results, "growth").reindex(columns=["model", "seed", "depth_reached", metric])
+    table = rows_of(results, "growth").reindex(columns=["model", "seed", "level", "depth_reached", metric])
+    if metric == "nodes_seconds":
+        table = table[_ROWS_PER_LEAF * 2 ** table["depth_reached"] <= table["level"]]
     runs = table[(table["model"] == model) & (table[metric] > 0)].groupby("seed")
     errors = [growth_errors(run["depth_reached"], run[metric]) for _, run in runs if len(run) > 2]
     return 100 * pd.DataFrame(errors, columns=list(LAWS), dtype=float)
@@ -254,7 +257,7 @@ def growth_table(results: pd.DataFrame) -> pd.DataFrame:
         rows[name]["exponent in rows"] = round(exponent, 2)
     return pd.DataFrame.from_dict(rows, orient="index")
 
-# %% ../../nbs/study/3_time.ipynb #5e8eb4c2
+# %% ../../nbs/study/3_time.ipynb #758a1415
 #| code-fold: true
 #| code-summary: "The checks"
 def time_checks(results: pd.DataFrame, hard: str) -> list[Check]:
@@ -279,7 +282,8 @@ TIME = Topic(
     _PANELS,
     time_checks,
     reading="Growth in depth is timed on eight columns of random labels, which keep a hard tree growing; "
-    "both TAO series use the sweep timed there. Exponential growth is a straight line on these axes.",
+    "both TAO series use the sweep timed there. Exponential growth is a straight line on a logarithmic axis. "
+    f"The law of fitting the nodes is judged at the depths that leave {_ROWS_PER_LEAF} rows for each leaf.",
     tables=[
         (
             "The error of each law against depth, and the power of the rows that the time follows.",
