@@ -13,7 +13,8 @@ from typing import Any
 
 import joblib
 import numpy as np
-from harness import DEPTHS, SEEDS, Record, fastest, fit_and_score, size_of, write_results
+import pandas as pd
+from harness import DEPTHS, RESULTS, SEEDS, Record, fastest, fit_and_score, size_of, write_results
 from rivals import PACKAGES, RIVALS
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
@@ -115,7 +116,7 @@ def measure(name: str, dataset: str, limit: float) -> Iterator[Record]:
             record = None if settings is None else worker.fit(dataset, seed, settings, validating=False)
             labels = {"dataset": dataset, "model": name, "seed": seed, "settings": str(settings or "")}
             yield labels | {"limit_seconds": worker.limit} | (record or {})
-            if record is None or (worker.limit and record["fit_seconds"] > limit / 2):
+            if record is None or record["fit_seconds"] > limit / 2:
                 break
     finally:
         worker.close()
@@ -124,13 +125,19 @@ def measure(name: str, dataset: str, limit: float) -> Iterator[Record]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", default=list(DEPTHS), help=f"default: {' '.join(DEPTHS)}")
-    limit = "seconds for a peer's trial; its final fit gets twice that, and one seed if it takes over half"
+    limit = "seconds for a peer's trial, and twice that for its fit; any fit over half of it gets one seed"
     parser.add_argument("--limit", type=float, default=60, help=limit)
+    parser.add_argument(
+        "--ours", action="store_true", help="keep the stored rows of the other oblique libraries"
+    )
     options = parser.parse_args()
-    jobs = [(name, dataset) for dataset in options.datasets[::-1] for name in (*OURS, *RIVALS)]
+    names = (*OURS, "CART", "random forest") if options.ours else (*OURS, *RIVALS)
+    jobs = [(name, dataset) for dataset in options.datasets[::-1] for name in names]
     with ThreadPoolExecutor(joblib.cpu_count()) as threads:
         found = threads.map(lambda job: list(measure(*job, options.limit)), jobs)
         rows = [row for records in tqdm(found, total=len(jobs), unit="model") for row in records]
+    if options.ours:
+        rows += pd.read_csv(RESULTS / "peers.csv").query("model not in @names").to_dict("records")
     write_results("peers", rows, PACKAGES)
 
 

@@ -14,16 +14,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import DEPTHS, Record, fastest, warm_up, write_results
+from harness import DEPTHS, Record, fastest, warm_up, warm_up_all, write_results
+from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from obtrees import TAOClassifier, load_dataset
-from obtrees.hard.growth import random_start
+from obtrees import TAOClassifier, TAOForestClassifier, TAORegressor, load_dataset
 from obtrees.hard.plain_tao import plain_tao
 from obtrees.hard.problem import Problem
+from obtrees.hard.starts import random_start
 from obtrees.hard.tao import sweep
 
 
@@ -58,6 +59,42 @@ def fit_and_predict(dataset: str, repeats: int) -> Iterator[Record]:
         rows = np.ascontiguousarray(rows, dtype=np.float32)
         times = [1e6 * fastest(partial(model.predict, rows), repeats=15) for model in (tree, cart)]
         yield ratio(name, dataset, "µs", *times)
+    if dataset == "mnist":
+        sparse, rows = tree.set_params(alpha=3).fit(X, y), np.ascontiguousarray(X_test, dtype=np.float32)
+        times = [1e6 * fastest(partial(model.predict, rows), repeats=15) for model in (sparse, cart)]
+        yield ratio("predict all test rows, alpha=3 / CART", dataset, "µs", *times)
+
+
+def forest_threads() -> Record:
+    X, _, y, _ = load_dataset("letter")
+    two, one = (min(seconds(TAOForestClassifier(n_jobs=n).fit, X, y) for _ in range(2)) for n in (2, 1))
+    return ratio("forest on two threads / on one", "letter", "s", two, one)
+
+
+def many_classes(n_rows: int, n_classes: int, model: Any) -> tuple[float, float]:
+    """Return the time of a fit on 20 columns, and the whole process's peak memory."""
+    warm_up()
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=n_rows)
+    X = rng.normal(size=(n_classes, 20))[y] + rng.normal(size=(n_rows, 20))
+    with threadpool_limits(1):
+        return seconds(model.fit, X, y), resident_megabytes("VmHWM")
+
+
+def regression_fit(n_rows: int) -> tuple[float, float]:
+    """Return the time of a regressor's fit, and the rise in the peak memory."""
+    warm_up_all()
+    before, (X, y) = resident_megabytes("VmRSS"), make_friedman1(n_rows, noise=1, random_state=0)
+    with threadpool_limits(1):
+        return seconds(TAORegressor(random_state=0).fit, X, y), resident_megabytes("VmHWM") - before
+
+
+def in_two_processes(
+    title: str, dataset: str, call: Callable[..., Any], *cases: tuple[Any, ...]
+) -> Iterator[Record]:
+    times, peaks = zip(*(in_new_process(call, *case) for case in cases), strict=True)
+    yield ratio(f"fit / {title}", dataset, "s", *times)
+    yield ratio(f"peak memory / {title}", dataset, "MiB", *peaks)
 
 
 def made_up(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -115,8 +152,14 @@ def compilation() -> Record:
 
 
 def measure() -> Iterator[Record]:
-    yield from fit_and_predict("letter", repeats=5)
-    yield from fit_and_predict("mnist", repeats=3)
+    yield from fit_and_predict("letter", repeats=3)
+    yield from fit_and_predict("mnist", repeats=1)
+    yield forest_threads()
+    cases = [(6000, 300, kind(random_state=0)) for kind in (TAOClassifier, RandomForestClassifier)]
+    yield from in_two_processes("random forest", "300 classes", many_classes, *cases)
+    yield from in_two_processes(
+        "a tenth of the rows", "regression, 200,000 × 10", regression_fit, (200_000,), (20_000,)
+    )
     large, small = sweep_seconds(1_000_000), sweep_seconds(100_000)
     yield ratio("sweep / sweep on a tenth of the rows", "1,000,000 × 50", "s", large, small)
     yield memory("1,000,000 × 50", *made_up(1_000_000), 10)

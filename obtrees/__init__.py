@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/library/api.ipynb #7bbc7c43
+# %% ../nbs/library/api.ipynb #f34f5f6d
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import old_names
 
@@ -56,3 +56,32 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *_HOMES})
+
+# %% ../nbs/library/api.ipynb #9cd5df98
+if TYPE_CHECKING:
+    from obtrees.core.tree import Tree as Tree
+    from obtrees.export.onnx import onnx_inputs as onnx_inputs
+    from obtrees.export.onnx import to_onnx as to_onnx
+    from obtrees.export.sql import to_sql as to_sql
+    from obtrees.hard.estimators import TAOClassifier as TAOClassifier
+    from obtrees.hard.estimators import TAORegressor as TAORegressor
+    from obtrees.hard.fitted import prune as prune
+    from obtrees.hard.forests import TAOForestClassifier as TAOForestClassifier
+    from obtrees.hard.forests import TAOForestRegressor as TAOForestRegressor
+    from obtrees.hard.objectives import Objective as Objective
+    from obtrees.hard.tuning import TAOClassifierCV as TAOClassifierCV
+    from obtrees.hard.tuning import TAORegressorCV as TAORegressorCV
+    from obtrees.inspection.counterfactuals import counterfactual as counterfactual
+    from obtrees.inspection.drawing import plot_tree as plot_tree
+    from obtrees.inspection.explanation import explain as explain
+    from obtrees.inspection.text import export_text as export_text
+    from obtrees.inspection.widgets import TreeBrowser as TreeBrowser
+    from obtrees.models import from_tree as from_tree
+    from obtrees.models import load as load
+    from obtrees.soft.estimators import SoftTreeClassifier as SoftTreeClassifier
+    from obtrees.soft.estimators import SoftTreeRegressor as SoftTreeRegressor
+    from obtrees.soft.hardening import harden as harden
+    from obtrees.soft.module import SoftTree as SoftTree
+    from obtrees.study.comparison import compare as compare
+    from obtrees.tables.datasets import load_dataset as load_dataset
+    from obtrees.tables.reading import read_table as read_table

@@ -14,7 +14,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-# %% ../nbs/library/old_names.ipynb #7b0c3246
+# %% ../nbs/library/old_names.ipynb #abe9e278
 MOVED = {
     "base": "core.base",
     "browser": "inspection.widgets",
@@ -34,7 +34,7 @@ MOVED = {
     "encoding": "tables.encoding",
     "explanation": "inspection.explanation",
     "files": "core.files",
-    "finishing": "hard.training",
+    "finishing": "hard.finishing",
     "folds": "core.folds",
     "groups": "hard.groups",
     "growth": "hard.growth",
@@ -46,7 +46,7 @@ MOVED = {
     "named": "inspection.rules",
     "onnx_export": "export.onnx",
     "onnx_graph": "export.onnx_graph",
-    "pilot": "hard.search",
+    "pilot": "hard.pilot",
     "plain_tao": "hard.plain_tao",
     "problem": "hard.problem",
     "pruning": "core.routing",

@@ -54,7 +54,7 @@ def predictions(output):
 
 def test_fit_tunes_by_default(folder):
     model = obtrees.load(folder / "tree.json")
-    assert type(model) is obtrees.TAOClassifierCV and model.loss == "log_loss"
+    assert type(model) is obtrees.TAOClassifier and model.loss == "log_loss"
 
 
 @pytest.mark.parametrize("options", ["--alpha 0.1", "--model soft --max-depth 2", "--max-leaf-nodes 3"])

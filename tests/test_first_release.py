@@ -2,9 +2,11 @@
 
 import json
 import pickle
+import re
 import subprocess
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ import pytest
 from sklearn.base import clone
 from test_storage import FIXTURES, KINDS, LABELS, TABLE, X, y
 
+import obtrees
 from obtrees import load
 from obtrees.old_names import MOVED
 from obtrees.study.design import wide
@@ -57,3 +60,8 @@ def test_a_studys_results_still_give_tables_and_verdicts():
     results = pd.read_csv(FIXTURES / "results.csv")
     assert wide(results, "tuned")["test_accuracy"].max() > 0.9 and len(headline(results)) >= 4
     assert all(topic.judge(results) for topic in TOPICS)
+
+
+def test_type_checkers_see_every_public_name():
+    source = Path(obtrees.__file__).read_text(encoding="utf-8")
+    assert sorted(re.findall(r"import (\w+) as \1", source)) == sorted(obtrees.__all__)

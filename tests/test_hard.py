@@ -232,6 +232,8 @@ def test_prune_refuses_a_soft_tree():
 
 
 def test_progress_is_shown_only_when_verbose(capsys):
+    hard().fit(X, y)  # which may have to say that it is compiling
+    capsys.readouterr()
     hard().fit(X, y)
     assert capsys.readouterr() == ("", "")
     hard(verbose=True).fit(X, y)

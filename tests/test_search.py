@@ -9,7 +9,7 @@ from sklearn.datasets import make_classification
 from obtrees import TAOClassifier
 from obtrees.hard.distillation import choose_recipe
 from obtrees.hard.problem import Problem
-from obtrees.hard.search import row_supply
+from obtrees.hard.search import n_copies, row_supply
 from obtrees.hard.synthetic import Jitter
 
 X, y = make_classification(1200, 8, n_informative=5, n_classes=3, class_sep=1.5, random_state=0)
@@ -21,15 +21,25 @@ def rng():
 
 
 def test_jittered_copies_share_their_rows_weight():
-    larger = row_supply(PROBLEM, 8, rng())()
+    larger = row_supply(PROBLEM, rng())()
     assert len(larger.y) > len(y)
     np.testing.assert_allclose(np.bincount(larger.y, larger.weight), np.bincount(y, PROBLEM.weight))
 
 
-def test_a_tree_that_stays_small_gets_no_copies():
-    assert row_supply(PROBLEM, 2, rng()) is None
-    assert row_supply(replace(PROBLEM, alpha=5), 8, rng()) is None
-    assert row_supply(PROBLEM, np.int64(100), rng()) is not None
+def test_the_number_of_copies_has_no_cliff():
+    sizes = np.unique(np.geomspace(10, 40_000, 400).astype(int))
+    totals = [n * (1 + n_copies(Problem(np.zeros((n, 1)), np.zeros(n), np.ones(n), 2, 0))) for n in sizes]
+    assert (np.diff(totals) >= -1e-6).all() and (np.diff(totals) <= 6 * np.diff(sizes) + 1e-6).all()
+
+
+def test_the_last_level_counts_errors_and_not_entropy():
+    # Column 0 makes the purer children, but only column 1 marks rows whose majority differs.
+    labels = np.repeat([0, 1, 1, 0], [500, 80, 20, 400])
+    rows = np.column_stack([np.arange(1000) >= 500, (np.arange(1000) >= 580) & (np.arange(1000) < 600)])
+    model = TAOClassifier(max_depth=1, max_terms=1, random_state=0).fit(
+        rows + rng().random((1000, 2)) / 9, labels
+    )
+    assert model.score(rows + 0.05, labels) == 0.92
 
 
 def test_a_tree_from_jittered_rows_reports_on_the_real_ones():

@@ -6,25 +6,32 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax
 
 from obtrees import TAOClassifier
 from obtrees.core.routing import apply_tree, prune_tree
 from obtrees.core.tree import complete_tree
+from obtrees.hard import tao
 from obtrees.hard.groups import Groups, group_rows, split_margins
-from obtrees.hard.growth import random_start
 from obtrees.hard.problem import Problem
+from obtrees.hard.starts import random_start
 from obtrees.hard.tao import sweep
+from obtrees.hard.training import make_objective
 
 SEEDS = st.integers(0, 2**32 - 1)
 ALPHAS = st.sampled_from([0.0, 0.01, 0.3, 5.0])
 
 
-def plain_labels(tree, X):
+def plain_leaves(tree, X):
     node = np.zeros(len(X), dtype=int)
     for _ in range(tree.n_nodes):
         right = (tree.weights[node] * X).sum(axis=1) + tree.bias[node] >= 0
         node = np.where(tree.left[node] < 0, node, np.where(right, tree.right[node], tree.left[node]))
-    return tree.values[node].argmax(axis=1)
+    return node
+
+
+def plain_labels(tree, X):
+    return tree.values[plain_leaves(tree, X)].argmax(axis=1)
 
 
 def random_rows(rng):
@@ -43,7 +50,7 @@ def test_a_sweep_never_raises_the_objective(seed, alpha, rule, max_terms, thresh
     for _ in range(5):
         wrong = plain_labels(tree, problem.X) != problem.y
         values.append(problem.weight[wrong].sum() + alpha * np.abs(tree.weights).sum())
-        tree = sweep(problem, tree, rule, rng if thresholds else None)
+        tree = sweep(problem, tree, rule, thresholds)
     assert np.diff(values).max() <= 1e-9
 
 
@@ -54,10 +61,50 @@ def test_the_history_ends_at_the_fitted_trees_objective(seed, alpha, init):
     wrong = model.classes_[plain_labels(model.tree_, X)] != y
     value = weight[wrong].sum() + alpha * np.abs(model.tree_.weights * model.scaling_.scale).sum()
     assert np.diff(model.objective_history_).max() <= 1e-9
-    assert value <= model.objective_history_[-1] + 1e-6  # pruning may lower it further
-    assert weight[wrong].sum() == pytest.approx(
-        (model.tree_.support * (1 - model.tree_.values.max(axis=1)))[model.tree_.leaves].sum()
-    )
+    # Pruning may lower it further, and rounding changes the length of a split by up to 1%.
+    assert value <= 1.01 * model.objective_history_[-1] + 1e-6
+    assert np.array_equal(model.tree_.counts[0], np.unique(y, return_counts=True)[1])
+
+
+@given(
+    SEEDS,
+    ALPHAS,
+    st.sampled_from(["plain", "cautious"]),
+    st.sampled_from(["constant", "linear"]),
+    st.sampled_from(["zero_one", "log_loss", "squared_error"]),
+)
+def test_no_objective_rises_in_a_sweep(seed, alpha, rule, leaves, loss):
+    rng = np.random.default_rng(seed)
+    X, y, weight = random_rows(rng)
+    y, n_outputs = (np.column_stack([y, np.tanh(X[:, 0])]), 2) if loss == "squared_error" else (y, 4)
+    objective = make_objective(loss, leaves, y, weight, n_outputs)
+    problem = Problem(X, y, weight, n_outputs, 0, objective=objective).penalised(alpha)
+    tree, values = random_start(problem, 3, rng), []
+    for _ in range(4):
+        values.append(plain_objective(problem, tree, loss))
+        assert values[-1] == pytest.approx(tao.objective(problem, tree), abs=1e-6)
+        tree = sweep(problem, tree, rule, thresholds=True)
+    assert np.diff(values).max() <= 1e-6
+
+
+def plain_objective(problem, tree, loss):
+    leaf, penalty = plain_leaves(tree, problem.X), problem.alpha * np.abs(tree.weights).sum()
+    outputs, goal = tree.values[leaf], problem.objective
+    if (linear := tree.linear) is not None:
+        scores = np.einsum("nkj,nj->nk", linear.weights[leaf], problem.X) + linear.bias[leaf]
+        outputs = (
+            np.clip(scores, linear.low[leaf], linear.high[leaf])
+            if tree.regression
+            else softmax(scores, axis=1).clip(np.finfo(float).tiny)
+        )
+        slopes = linear.weights[tree.leaves]
+        penalty += goal.l1 * np.abs(slopes).sum() + goal.l2 / 2 * np.square(slopes).sum()
+    elif loss == "log_loss":
+        penalty += (goal.prior * np.log(goal.prior / goal.prior.sum() / tree.values[tree.leaves])).sum()
+    if loss == "squared_error":
+        return problem.weight @ np.square(outputs - problem.y).mean(axis=1) + penalty
+    wrong, own = outputs.argmax(axis=1) != problem.y, outputs[np.arange(len(leaf)), problem.y]
+    return problem.weight @ (wrong if loss == "zero_one" else -np.log(own)) + penalty
 
 
 @given(SEEDS)

@@ -25,7 +25,7 @@ def test_the_depth_follows_the_data():
     X, X_test, y, y_test = load_dataset("circles")
     model = TAOClassifierCV(cv=2, alphas=[0.03, 1], random_state=0).fit(X, y)
     assert model.max_depth_ >= 3 and model.score(X_test, y_test) > 0.93
-    assert model.best_score_ == pytest.approx(model.cv_results_["mean_test_score"].max())
+    assert model.best_score_ == model.cv_results_["mean_test_score"][model.best_index_]
 
 
 def test_one_standard_error_takes_the_smallest_tree_in_reach():
@@ -61,11 +61,36 @@ def test_a_class_of_one_row_is_no_obstacle(scoring):
     assert model.fit(X, labels).predict_proba(X_test).shape == (len(X_test), 4)
 
 
-def test_a_score_of_probabilities_skips_the_folds_that_lack_a_class():
-    model = TAOClassifierCV(**QUICK | {"cv": 3}, scoring="neg_log_loss")
-    assert np.isfinite(model.fit(X, np.append(y[:-2], ["Emperor"] * 2)).best_score_)
-    with pytest.raises(ValueError, match="too few rows"):
-        model.fit(X, np.append(y[:-1], "Emperor"))
+@pytest.mark.parametrize("n_rare", [1, 2])
+def test_a_score_of_probabilities_tunes_however_rare_a_class_is(n_rare):
+    model = TAOClassifierCV(**QUICK | {"cv": 3, "alphas": [0.1, 1e4]}, scoring="neg_log_loss")
+    assert model.fit(X, np.append(y[:-n_rare], ["Emperor"] * n_rare)).alpha_ == 0.1
+
+
+def test_a_table_of_counts_tunes_like_its_expanded_rows():
+    rows, labels, counts = np.array([[1], [1], [2], [2]]), np.array([0, 1, 0, 1]), [50, 450, 380, 120]
+    assert TAOClassifierCV(random_state=0).fit(rows, labels, counts).predict([[1], [2]]).tolist() == [1, 0]
+
+
+def test_a_scorer_without_weights_works_under_class_weights():
+    model = TAOClassifierCV(**QUICK, scoring=lambda model, X, y: model.score(X, y), class_weight="balanced")
+    assert model.fit(X, y).best_score_ > 0.85
+
+
+def test_every_new_setting_reaches_the_chosen_tree():
+    limits = {"max_leaf_nodes": 3, "min_samples_leaf": 30, "categorical_features": ["year"]}
+    model = TAOClassifierCV(**QUICK, loss="log_loss", leaves="linear", **limits).fit(
+        X.assign(year=np.arange(len(X)) % 3), y
+    )
+    tree = model.tree_
+    assert tree.linear is not None and tree.n_leaves <= 3 and tree.counts.sum(axis=1).min() >= 30
+    assert model.encoding_.columns[list(model.feature_names_in_).index("year")].kind == "category"
+    assert -0.5 < model.best_score_ < 0  # the score is minus the log loss
+
+
+def test_of_equal_scores_the_sparser_tree_is_taken():
+    model = TAOClassifierCV(**QUICK | {"alphas": [0.1, 1e4]}, scoring=lambda model, X, y: 0.0).fit(X, y)
+    assert model.get_n_leaves() == 1
 
 
 def test_a_category_stays_one_in_every_fold():

@@ -87,7 +87,7 @@ def _add_fit(parser: ArgumentParser) -> None:
     _add_model(parser)
     _add_reading(parser)
 
-# %% ../../nbs/library/cli/options.ipynb #2391bbaf
+# %% ../../nbs/library/cli/options.ipynb #53f556ab
 def _add_model(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
     kinds = "a hard tree (the default), a soft tree, or a forest of hard trees"
@@ -104,8 +104,8 @@ def _add_model(parser: ArgumentParser) -> None:
     add("--min-samples-leaf", type=int, metavar="N", help="the fewest training rows in a leaf")
     add("--max-terms", type=int, metavar="N", help="the most columns in a split")
     add("--n-estimators", type=int, metavar="N", help="the number of trees in a forest")
-    add("--alpha", type=float, help="the penalty on weights, in place of cross-validation")
-    add("--effort", choices=["normal", "high"], help="the length of the search, in place of cross-validation")
+    add("--alpha", type=float, help="the penalty on weights, in place of tuning it")
+    add("--effort", choices=["normal", "high"], help="the length of the search")
     add("--scoring", metavar="NAME", help="a scikit-learn score to tune for and to report, such as roc_auc")
     smallest = "take the smallest tree within one standard error of the best"
     add("--smallest", dest="one_standard_error", action="store_const", const=True, help=smallest)

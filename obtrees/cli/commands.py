@@ -156,7 +156,7 @@ def show(options: Namespace) -> str:
     view = {"max_depth": options.max_depth, "node": options.node, "max_terms": options.max_terms or None}
     return obtrees.export_text(_one_tree(model, options.tree), **view).rstrip("\n") + "\n"
 
-# %% ../../nbs/library/cli/commands.ipynb #1ff8beff
+# %% ../../nbs/library/cli/commands.ipynb #da5417e9
 def plot(options: Namespace) -> str:
     import matplotlib.pyplot as plt
 
@@ -168,7 +168,7 @@ def plot(options: Namespace) -> str:
         for name in ("max_depth", "node", "max_terms")
         if (value := getattr(options, name)) is not None
     }
-    figure = obtrees.plot_tree(_one_tree(obtrees.load(options.model), options.tree), **view).figure
+    figure: Any = obtrees.plot_tree(_one_tree(obtrees.load(options.model), options.tree), **view).figure
     figure.savefig(picture := io.BytesIO(), format=form, dpi=150, bbox_inches="tight")
     plt.close(figure)
     write_atomically(options.out, picture.getvalue())

@@ -27,7 +27,7 @@ from ..tables.datasets import DATASETS
 from ..tables.labels import FOR_NUMBERS
 from ..tables.reading import find_column
 
-# %% ../../nbs/library/cli/fitting.ipynb #8a23d959
+# %% ../../nbs/library/cli/fitting.ipynb #27c4a83b
 _PARAMETERS = (
     "loss",
     "leaves",
@@ -55,8 +55,11 @@ def _model(options: Namespace) -> Any:
     elif "alpha" in given or "effort" in given:
         name, reason = f"TAO{task}", "--alpha" if "alpha" in given else "--effort"
     else:
-        name, reason = f"TAO{task}CV", "a single tuned tree"
-    if name == "TAOClassifierCV" or (name == "TAOClassifier" and options.leaves == "linear"):
+        name, reason = (
+            f"TAO{task}{'CV' * bool(given.keys() & {'one_standard_error'} or options.scoring)}",
+            "a single tuned tree",
+        )
+    if name.startswith("TAOClassifier") and (reason == "a single tuned tree" or options.leaves == "linear"):
         given.setdefault("loss", "log_loss")
     model = getattr(obtrees, name)(random_state=options.seed, verbose=not options.quiet)
     if unused := sorted(given.keys() - model.get_params().keys()):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Training', 'Model', 'Classifier', 'Regressor', 'TreeModel', 'TreeClassifier', 'TreeRegressor', 'ForestModel']
 
-# %% ../../nbs/library/core/base.ipynb #a08589d4
+# %% ../../nbs/library/core/base.ipynb #7c59d741
 import inspect
 from dataclasses import replace
 from os import PathLike
@@ -20,7 +20,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, _safe_indexing, check_array
 
 from ..arrays import FloatArray, IndexArray
-from obtrees.core.checks import (  # noqa: F401
+from obtrees.core.checks import (
     check_choice,
     check_number,
     checked_labels,
@@ -34,10 +34,7 @@ from .storage import save
 from .tree import Tree
 from ..tables.encoding import Encoding, _as_array, _as_frame, fit_encoding
 
-# %% ../../nbs/library/core/base.ipynb #d3ef65cd
-_checked_labels = checked_labels
-
-
+# %% ../../nbs/library/core/base.ipynb #f3c08a99
 def _with_outputs_scaled(tree: Tree, factor: FloatArray, shift: FloatArray) -> Tree:
     """Return the regression tree that predicts `factor` times what `tree` does, plus `shift`."""
     if (linear := tree.linear) is not None:

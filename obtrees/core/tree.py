@@ -14,7 +14,7 @@ import numpy as np
 
 from ..arrays import BoolArray, FloatArray, IndexArray, frozen, kernel
 
-# %% ../../nbs/library/core/tree.ipynb #807cd26e
+# %% ../../nbs/library/core/tree.ipynb #4bca950c
 def _check_links(left: IndexArray, right: IndexArray) -> None:
     if left.ndim != 1 or left.shape != right.shape or not len(left):
         raise ValueError("A tree needs `left` and `right` of one entry per node, and at least one node.")
@@ -31,8 +31,9 @@ def _check_links(left: IndexArray, right: IndexArray) -> None:
 
 
 def _checked_numbers(name: str, values: Any, shape: tuple[int | None, ...]) -> FloatArray:
-    """Return a read-only copy of `values`, which must be finite and of `shape`; None is any length."""
-    array = np.array(values, dtype=np.float64)
+    """Return `values` as a read-only array. It must be finite and of `shape`; None is any length."""
+    is_frozen = isinstance(values, np.ndarray) and not values.flags.writeable
+    array = np.array(values, dtype=np.float64, copy=None if is_frozen else True)
     if array.ndim != len(shape) or any(n not in (None, m) for n, m in zip(shape, array.shape, strict=True)):
         raise ValueError(f"`{name}` has shape {array.shape}; it needs {str(shape).replace('None', 'any')}.")
     if not np.isfinite(array).all():
@@ -72,7 +73,7 @@ def _checked_linear(linear: LinearLeaves, shape: tuple[int, ...], regression: bo
         raise ValueError("A linear leaf's `low` is above its `high`.")
     return LinearLeaves(*parts)
 
-# %% ../../nbs/library/core/tree.ipynb #c34860ea
+# %% ../../nbs/library/core/tree.ipynb #ba1fd53c
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree:
     """An immutable oblique tree, as parallel arrays. Derive a changed one with `dataclasses.replace`.
@@ -104,7 +105,9 @@ class Tree:
 
     Examples
     --------
-    >>> Tree([1, -1, -1], [2, -1, -1], [[1, 1], [0, 0], [0, 0]], [-1, 0, 0], np.eye(2)[[0, 0, 1]], [0, 0, 0])
+    >>> from obtrees import Tree
+    >>> links, weights = ([1, -1, -1], [2, -1, -1]), [[1, 1], [0, 0], [0, 0]]
+    >>> Tree(*links, weights, bias=[-1, 0, 0], values=[[0.5, 0.5], [1, 0], [0, 1]], support=[2, 1, 1])
     <hard Tree: depth 1, 2 leaves, 5 nonzero parameters>
     """
 
@@ -290,7 +293,7 @@ def _remaining(left: IndexArray, right: IndexArray, stand_in: IndexArray, ends: 
             n_found += 2
     return order[:n_found]
 
-# %% ../../nbs/library/core/tree.ipynb #f2c9f90b
+# %% ../../nbs/library/core/tree.ipynb #dd342d40
 def cut(tree: Tree, stand_in: IndexArray | None = None, make_leaf: BoolArray | None = None) -> Tree:
     """Replace node i by its child `stand_in[i]` (i to keep it), and end the tree where `make_leaf`."""
     ends = tree.is_leaf if make_leaf is None else tree.is_leaf | make_leaf
@@ -299,6 +302,7 @@ def cut(tree: Tree, stand_in: IndexArray | None = None, make_leaf: BoolArray | N
     is_split = ~ends[order]
     first_child = 2 * np.cumsum(is_split) - 1
     by_node = {name: getattr(tree, name) for name in ("values", "support", "counts", "shortened")}
+    kept: dict[str, Any] = {name: frozen(a[order]) for name, a in by_node.items() if a is not None}
     return replace(
         tree,
         left=np.where(is_split, first_child, -1),
@@ -306,7 +310,7 @@ def cut(tree: Tree, stand_in: IndexArray | None = None, make_leaf: BoolArray | N
         weights=tree.weights[order] * is_split[:, None],
         bias=tree.bias[order] * is_split,
         linear=tree.linear and tree.linear.take(order),
-        **{name: array[order] for name, array in by_node.items() if array is not None},
+        **kept,
     )
 
 # %% ../../nbs/library/core/tree.ipynb #343bc36a
@@ -317,7 +321,7 @@ def _add_children(left: IndexArray, right: IndexArray, totals: FloatArray) -> No
             for k in range(totals.shape[1]):
                 totals[node, k] = totals[left[node], k] + totals[right[node], k]
 
-# %% ../../nbs/library/core/tree.ipynb #ab26006f
+# %% ../../nbs/library/core/tree.ipynb #304114eb
 def sum_upwards(tree: Tree, at_leaves: FloatArray | IndexArray) -> FloatArray:
     """Return a copy of `at_leaves` (nodes, ...) in which each decision node holds its subtree's total."""
     totals = np.array(at_leaves, dtype=np.float64, order="C")
@@ -327,12 +331,13 @@ def sum_upwards(tree: Tree, at_leaves: FloatArray | IndexArray) -> FloatArray:
     return totals
 
 
-def with_class_counts(tree: Tree, counts: FloatArray) -> Tree:
+def with_class_counts(tree: Tree, counts: FloatArray, *, in_place: bool = False) -> Tree:
     """Return the hard tree whose shares and support follow from the leaves' `counts` (nodes, classes).
 
-    A node that nothing reaches keeps its values.
+    A node that nothing reaches keeps its values. With `in_place`, `counts` is overwritten, to save memory.
     """
-    counts = sum_upwards(tree, counts)
+    counts = np.array(counts, dtype=np.float64, order="C", copy=None if in_place else True)
+    _add_children(tree.left, tree.right, counts.reshape(tree.n_nodes, -1))
     support = counts.sum(axis=1)
     counts /= np.where(support > 0, support, 1)[:, None]
     counts[support == 0] = tree.values[support == 0]

@@ -20,7 +20,7 @@ from .objectives import ZeroOne
 from .problem import Problem
 from ..threads import in_row_ranges
 
-# %% ../../nbs/library/hard/care.ipynb #3879dcdb
+# %% ../../nbs/library/hard/care.ipynb #478f73e6
 @kernel
 def _rows_by_leaf(
     left: IndexArray, right: IndexArray, leaf: IndexArray
@@ -46,7 +46,7 @@ def _rows_by_leaf(
 def _level_rows(
     nodes: IndexArray, left: IndexArray, right: IndexArray, listing: tuple[IndexArray, IndexArray, IndexArray]
 ) -> tuple[IndexArray, IndexArray, IndexArray, BoolArray]:
-    """Return the nodes' rows and offsets, the child that each row does not take, and whether it goes right."""
+    """Return the nodes' rows and offsets, each row's other child, and whether the row goes right."""
     (order, start, size), offsets = listing, np.zeros(len(nodes) + 1, np.int64)
     for g, node in enumerate(nodes):
         offsets[g + 1] = offsets[g] + size[node]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit_teacher', 'Recipe', 'Distillation', 'choose_recipe', 'long_search']
 
-# %% ../../nbs/library/hard/distillation.ipynb #7a24b080
+# %% ../../nbs/library/hard/distillation.ipynb #588ee6f3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,9 +19,10 @@ from torch.nn.functional import cross_entropy, linear
 
 from ..arrays import FloatArray, IndexArray
 from ..core.tree import Tree
+from .pilot import holdouts
 from .problem import Problem
 from .refinement import refine
-from .search import explore, holdouts, search
+from .search import explore, search
 from .synthetic import Jitter, with_synthetic_rows
 
 # %% ../../nbs/library/hard/distillation.ipynb #d38cbf55

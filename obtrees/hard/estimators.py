@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TAOClassifier', 'TAORegressor', 'prune', 'HardTreeClassifier']
 
-# %% ../../nbs/library/hard/estimators.ipynb #64fbd5c6
+# %% ../../nbs/library/hard/estimators.ipynb #4107b251
 import warnings
 from typing import Any, Self
 
@@ -16,27 +16,39 @@ from ..core.checks import check_choice, check_number
 from ..core.rounding import round_tree
 from ..core.storage import register
 from ..core.tree import Tree
-from .fitted import HardTree, HardTreeClassifier, HardTreeRegressor, prune  # noqa: F401
+from .finishing import rows_per_node
+from .fitted import HardTree, HardTreeClassifier, HardTreeRegressor, prune
 from .objectives import Objective
-from .parameters import check_shared, generator, in_users_units, problem_for
+from .parameters import as_counts, check_shared, generator, in_users_units, problem_for
 from .problem import Problem
 from .thresholds import ENTROPY, NodeRows, best_column
 from .training import Settings, Trained, train
 from ..threads import one_blas_thread
 
-_all_ = ["prune", "HardTreeClassifier"]  # the first release offered these here
+_all_ = ["prune", "HardTreeClassifier"]  # the first release offered these from `obtrees.hard`
 
-# %% ../../nbs/library/hard/estimators.ipynb #780f7519
+# %% ../../nbs/library/hard/estimators.ipynb #27dcbf1a
 class _TAO(HardTree):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on an array, sparse matrix or DataFrame `X` and the labels or targets `y`."""
         self._check_parameters()
         rng = generator(self)
         data = self._start_fit(X, y, sample_weight, self.init if isinstance(self.init, TreeModel) else None)
-        (problem, unit), settings = problem_for(self, data), self._settings(data)
+        counts = (
+            as_counts(data)
+            if self.min_samples_leaf == 1 and self.init == "search" and not self.warm_start
+            else None
+        )
+        data = data if counts is None else data._replace(scaling=counts.scaling)
+        problem, unit = problem_for(self, counts or data, counts=counts is not None)
+        settings = self._settings(data)
         alpha = getattr(self, "alpha_", 0.0) if self.alpha == "auto" else float(self.alpha)
         with one_blas_thread:
             trained = train(problem.penalised(alpha / unit), settings, rng)
+        if counts is not None:
+            trained = trained._replace(
+                tree=trained.tree._with(counts=rows_per_node(problem_for(self, data)[0], trained.tree))
+            )
         if self.loss == "zero_one" and trained.tree.n_leaves == 1 and self.leaves == "constant":
             _warn_of_unused_risk(problem)
         self._keep(data, trained, unit)
@@ -91,20 +103,23 @@ class _TAO(HardTree):
         twin.init = self.init
         return twin
 
-# %% ../../nbs/library/hard/estimators.ipynb #14b9773d
+# %% ../../nbs/library/hard/estimators.ipynb #d9c1b1e4
 def _warn_of_unused_risk(problem: Problem) -> None:
     (n_rows, width), weight = problem.X.shape, problem.weight.astype(np.float32)
     everyone = NodeRows(
         np.arange(n_rows), problem.y.copy(), weight, weight, max(problem.n_classes, 2), ENTROPY
     )
-    if best_column(problem.X, everyone, np.arange(width), 1)[0] > np.log(n_rows * width) + problem.n_classes:
+    if (
+        best_column(problem.X, everyone, np.arange(width), 1)[0] / problem.unit
+        > np.log(n_rows * width) + problem.n_classes
+    ):
         warnings.warn(
-            "The tree is a single leaf, because no split removes enough mistakes to pay its penalty. The class "
-            'probabilities do vary between rows: use loss="log_loss" to model them.',
+            "The tree is a single leaf, because no split removes enough mistakes to pay its penalty. "
+            'The class probabilities do vary between rows: use loss="log_loss" to model them.',
             stacklevel=3,
         )
 
-# %% ../../nbs/library/hard/estimators.ipynb #6198d4cd
+# %% ../../nbs/library/hard/estimators.ipynb #0cca1ee9
 @register
 class TAOClassifier(_TAO, HardTreeClassifier):
     """A sparse hard oblique tree, trained by Tree Alternating Optimization.
@@ -125,13 +140,13 @@ class TAOClassifier(_TAO, HardTreeClassifier):
     max_terms : int or None, default=None
         The most columns in one split; each level of a category counts as one. 1 gives an axis-aligned tree.
     alpha : float or "auto", default="auto"
-        The ℓ1 penalty λ, in units of the loss summed over rows, per unit of weight on scaled columns. More gives
-        fewer terms and nodes; 0.01 to 10 is the useful range. "auto" chooses on held-out training rows.
+        The ℓ1 penalty λ, in units of the loss summed over rows, per unit of weight on scaled columns.
+        More gives fewer terms and nodes; 0.01 to 10 is the useful range. "auto" chooses on held-out rows.
     init : "search", "random", "cart", a fitted model or a Tree, default="search"
         Where TAO starts. "random" is the published recipe. A `Tree` is in the units of the encoded columns.
     effort : "normal" or "high", default="normal"
-        "high" runs a much longer search, with synthetic rows labelled by a neural network. The result is still
-        one hard tree. It needs `init="search"`.
+        "high" runs a much longer search, with synthetic rows labelled by a neural network. The result is
+        still one hard tree. It needs `init="search"`.
     max_iter : int, default=30
         The most TAO sweeps after the start. They end sooner once the objective stops falling.
     categorical_features : list, "from_dtype" or None, default=None
@@ -155,7 +170,8 @@ class TAOClassifier(_TAO, HardTreeClassifier):
     alpha_ : float
         The penalty that was used.
     objective_history_ : array of shape (n_iter_ + 1,)
-        E before the first TAO sweep and after each, before the leaves are shrunk. It counts any synthetic rows.
+        E before the first TAO sweep and after each, before the leaves are shrunk. Where TAO ran on
+        synthetic or taught rows, as it does under the log loss, E is that of those rows and their penalty.
     n_iter_ : int
         The number of TAO sweeps.
     classes_ : array of shape (classes,)
@@ -207,7 +223,7 @@ class TAOClassifier(_TAO, HardTreeClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-# %% ../../nbs/library/hard/estimators.ipynb #6a0fc9e5
+# %% ../../nbs/library/hard/estimators.ipynb #68675a41
 @register
 class TAORegressor(_TAO, HardTreeRegressor):
     """A sparse hard oblique tree that predicts one or several numbers, trained by TAO.
@@ -227,8 +243,8 @@ class TAORegressor(_TAO, HardTreeRegressor):
     max_terms : int or None, default=None
         The most columns in one split; each level of a category counts as one. 1 gives an axis-aligned tree.
     alpha : float or "auto", default="auto"
-        The ℓ1 penalty λ, in units of the loss summed over rows, per unit of weight on scaled columns. More gives
-        fewer terms and nodes; 0.01 to 10 is the useful range. "auto" chooses on held-out training rows.
+        The ℓ1 penalty λ, in units of the loss summed over rows, per unit of weight on scaled columns.
+        More gives fewer terms and nodes; 0.01 to 10 is the useful range. "auto" chooses on held-out rows.
     init : "search", "random", "cart", a fitted model or a Tree, default="search"
         Where TAO starts. "random" is the published recipe. A `Tree` is in the units of the encoded columns.
     max_iter : int, default=30
@@ -252,7 +268,8 @@ class TAORegressor(_TAO, HardTreeRegressor):
     alpha_ : float
         The penalty that was used.
     objective_history_ : array of shape (n_iter_ + 1,)
-        E before the first TAO sweep and after each, before the leaves are shrunk. It counts any synthetic rows.
+        E before the first TAO sweep and after each, before the leaves are shrunk. Where TAO ran on
+        synthetic or taught rows, as it does under the log loss, E is that of those rows and their penalty.
     n_iter_ : int
         The number of TAO sweeps.
 

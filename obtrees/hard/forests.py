@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TAOForestClassifier', 'TAOForestRegressor']
 
-# %% ../../nbs/library/hard/forests.ipynb #0c05c461
+# %% ../../nbs/library/hard/forests.ipynb #08d1df32
 import math
 from dataclasses import replace
 from numbers import Integral
@@ -13,83 +13,144 @@ from typing import Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy.special import log_softmax
 from sklearn.base import is_regressor
 from sklearn.metrics import r2_score
 from tqdm.auto import tqdm
 
-from ..arrays import FloatArray, IndexArray
+from ..arrays import BoolArray, FloatArray, IndexArray
 from ..core.base import Classifier, ForestModel, Regressor, Training
 from ..core.checks import check_choice, check_number
-from ..core.routing import tree_outputs
+from ..core.routing import apply_tree, leaf_outputs, tree_outputs
 from ..core.storage import register
 from ..core.tree import Tree
+from .bagging import MEMBER_ALPHA, Bagging, bagged_tree, half_of
 from .estimators import TAOClassifier, TAORegressor
-from .finishing import finish
-from .growth import grow_greedily, single_leaf
+from .finishing import shrunk, without_unused_models
 from .parameters import check_shared, generator, in_users_units, problem_for
+from .pilot import SHRINKAGES
 from .problem import Problem
-from .pruning import prune_by_cost
-from .tao import sweep
-from .training import DEEPEST
+from .search import DEEPEST
+from ..threads import one_blas_thread
 
-# %% ../../nbs/library/hard/forests.ipynb #401f3b36
-def _member(problem: Problem, settings: Any, rng: np.random.Generator) -> tuple[Tree, IndexArray, FloatArray]:
-    max_depth, share, n_columns, rounds = settings
-    rows, held = np.split(rng.permutation(len(problem.y)), [math.ceil(share * len(problem.y))])
-    own = problem.take(np.sort(rows))
-    tree = grow_greedily(own, single_leaf(own), max_depth, rng, tries=1, n_columns=n_columns)
-    tree = prune_by_cost(own, tree, own.max_leaves)
-    for _ in range(rounds):
-        tree = sweep(own, tree, "relaxed")
-    tree = finish(own, tree, 1.0)
-    return tree, held, tree_outputs(tree, problem.X[held])
+# %% ../../nbs/library/hard/forests.ipynb #fdfc249a
+_POWERS = np.geomspace(0.7, 4, 11)
 
 
+def _member(
+    problem: Problem, how: Bagging, number: int, rng: np.random.Generator
+) -> tuple[Tree, IndexArray, FloatArray]:
+    """Return a member, the rows that it did not see, and its outputs for them under each shrinkage."""
+    tree, unseen = bagged_tree(problem, how, number, rng)
+    X = problem.X[unseen]
+    leaf = apply_tree(tree, X, dense=True)
+    return (
+        tree,
+        unseen,
+        np.array([leaf_outputs(shrunk(tree, m), leaf, X) for m in SHRINKAGES], dtype=np.float32),
+    )
+
+
+def _losses(problem: Problem, outputs: FloatArray, rows: IndexArray) -> FloatArray:
+    """Return the loss of the `rows`' averaged outputs, as (shrinkages, powers)."""
+    y, weight = problem.y[rows], problem.weight[rows]
+    if problem.regression:
+        return (np.square(outputs - y).sum(axis=2) @ weight)[:, None]
+    logs = np.log(np.maximum(outputs, 1e-30) / outputs.max(axis=2, keepdims=True), dtype=np.float32)
+    own = logs[:, np.arange(len(y)), y]
+    return np.transpose(
+        [(np.log(np.exp(p * logs).sum(axis=2)) - p * own) @ weight for p in _POWERS.astype(np.float32)]
+    )
+
+# %% ../../nbs/library/hard/forests.ipynb #bf9f950a
+_CALIBRATION_ROWS = 5000
+
+
+def _calibrate(problem: Problem, totals: FloatArray, votes: FloatArray, share: float) -> tuple[int, float]:
+    """Return the best shrinkage's position and the best power, from the two halves' totals and votes."""
+    rows = np.flatnonzero(votes.all(axis=0))
+    if not len(rows):
+        return 0, 1.0
+    rows = rows[:: math.ceil(len(rows) / _CALIBRATION_ROWS)]
+    totals, votes = totals[:, :, rows], votes[:, None, rows, None]
+    together = _losses(problem, totals.sum(axis=0) / votes.sum(axis=0), rows)
+    apart = sum(_losses(problem, half, rows) for half in totals / votes) / 2
+    losses = together - _EXTRAPOLATION * share * (apart - together)
+    shrinkage, power = np.unravel_index(losses.argmin(), losses.shape)
+    return int(shrinkage), float(_POWERS[power])
+
+
+_EXTRAPOLATION = 0.6  # less than 1, because halves of unequal size overstate the difference
+
+# %% ../../nbs/library/hard/forests.ipynb #7281906d
 class _Forest(ForestModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on an array, sparse matrix or DataFrame `X` and the labels or targets `y`."""
+        self._check_parameters()
+        rng, data = generator(self), self._start_fit(X, y, sample_weight)
+        problem, unit = problem_for(self, data)
+        alpha = MEMBER_ALPHA if self.alpha == "auto" else self.alpha / unit
+        problem = replace(problem, n_jobs=1, verbose=False).penalised(alpha)
+        with one_blas_thread:
+            trees, totals, votes = self._grow(problem, rng)
+        shrinkage, power = _calibrate(problem, totals, votes, self.max_samples)
+        trees = [
+            in_users_units(without_unused_models(shrunk(tree, SHRINKAGES[shrinkage])), data, unit)
+            for tree in trees
+        ]
+        self._keep_columns(data)
+        self.n_iter_ = self.max_iter
+        self.estimators_ = [self._single()._adopt(self, tree) for tree in trees]
+        seen = votes.any(axis=0)
+        outputs = totals[:, shrinkage].sum(axis=0) / np.where(seen, votes.sum(axis=0), np.nan)[:, None]
+        if hasattr(self, "oob_score_"):  # from an earlier fit
+            del self.oob_score_
+        self._keep_out_of_bag(data, outputs, seen & bool(self.oob_score), power)
+        return self
+
+    def _grow(self, problem: Problem, rng: np.random.Generator) -> tuple[list[Tree], FloatArray, FloatArray]:
+        """Return the members, and the even and odd ones' out-of-bag totals and numbers of votes."""
+        sample = self.max_depth or DEEPEST, self.max_samples, self._n_columns(problem.X.shape[1])
+        how = Bagging(*sample, sweeps=self.max_iter, searches=self.effort == "high")
+        jobs = (
+            delayed(_member)(problem, how, *numbered) for numbered in enumerate(rng.spawn(self.n_estimators))
+        )
+        members = Parallel(self.n_jobs, prefer="threads", return_as="generator")(jobs)
+        trees: list[Tree] = []
+        votes: FloatArray = np.zeros((2, len(problem.y)), np.float32)
+        totals = np.zeros((2, len(SHRINKAGES), len(problem.y), problem.n_classes), np.float32)
+        for tree, unseen, outputs in tqdm(
+            members, "forest", self.n_estimators, unit="tree", disable=not self.verbose
+        ):
+            totals[len(trees) % 2][:, unseen] += outputs
+            votes[len(trees) % 2, unseen] += 1
+            trees.append(tree)
+        return trees, totals, votes
+
+    def _check_parameters(self) -> None:
         check_shared(self)
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         check_number("alpha", self.alpha, 0, also=["auto"])
         check_number("max_samples", self.max_samples, 1e-9, 1)
+        check_choice("effort", self.effort, ["normal", "high"])
         check_choice("oob_score", self.oob_score, [True, False])
-        rng, data = generator(self), self._start_fit(X, y, sample_weight)
-        problem, unit = problem_for(self, data)
-        problem = replace(problem, n_jobs=1, verbose=False).penalised(
-            0.02 if self.alpha == "auto" else self.alpha / unit
-        )
-        settings = (
-            self.max_depth or DEEPEST,
-            self.max_samples,
-            self._n_columns(data.X.shape[1]),
-            self.max_iter,
-        )
-        jobs = (delayed(_member)(problem, settings, own) for own in rng.spawn(self.n_estimators))
-        members = Parallel(self.n_jobs, prefer="threads", return_as="generator")(jobs)
-        trees, totals, votes = [], np.zeros((len(data.y), problem.n_classes)), np.zeros(len(data.y))
-        for tree, held, outputs in tqdm(
-            members, "forest", self.n_estimators, unit="tree", disable=not self.verbose
-        ):
-            trees.append(in_users_units(tree, data, unit))
-            totals[held] += outputs
-            votes[held] += 1
-        self._keep_columns(data)
-        self.estimators_ = [self._single()._adopt(self, tree) for tree in trees]
-        self._use_out_of_bag(data, totals / np.where(votes, votes, np.nan)[:, None], votes > 0)
-        return self
+
+    def _out_of_bag(self, name: str) -> FloatArray:
+        if not hasattr(self, "oob_score_") or not hasattr(self, "_oob_outputs"):
+            raise AttributeError(f"{name} exists after a fit with oob_score=True, and is not saved.")
+        return self._oob_outputs
 
     def _n_columns(self, width: int) -> int:
         given = self.max_features
         if given is None or isinstance(given, str):
             check_choice("max_features, unless it is a number,", given, ["auto", "sqrt", None])
-            return math.ceil({"auto": max(width / 2, 2), "sqrt": math.sqrt(width), None: width}[given])
+            return math.ceil({"auto": half_of(width), "sqrt": math.sqrt(width), None: width}[given])
         whole = isinstance(given, Integral)
         check_number("max_features", given, 1 if whole else 1e-9, math.inf if whole else 1)
         return int(given) if whole else math.ceil(given * width)
 
     def _single(self) -> Any:
         shared = (
+            "loss",
             "leaves",
             "max_depth",
             "max_leaf_nodes",
@@ -103,7 +164,10 @@ class _Forest(ForestModel):
 
     def _outputs(self, X: Any) -> FloatArray:
         X = self._encode(X)
-        return sum(tree_outputs(member.tree_, X) for member in self.estimators_) / len(self.estimators_)  # type: ignore[return-value]
+        total = tree_outputs(self.estimators_[0].tree_, X)
+        for member in self.estimators_[1:]:
+            total += tree_outputs(member.tree_, X)
+        return total / len(self.estimators_)
 
     @property
     def feature_importances_(self) -> FloatArray:
@@ -122,7 +186,7 @@ class _Forest(ForestModel):
             for t in trees
         )
 
-# %% ../../nbs/library/hard/forests.ipynb #b0fd5fd1
+# %% ../../nbs/library/hard/forests.ipynb #b7e8db59
 @register
 class TAOForestClassifier(_Forest, Classifier):
     """A small ensemble of hard oblique trees, whose probabilities are averaged.
@@ -146,9 +210,11 @@ class TAOForestClassifier(_Forest, Classifier):
     max_samples : float, default=0.8
         The share of the rows that each tree is trained on, drawn without replacement.
     max_features : int, float, "sqrt", "auto" or None, default="auto"
-        How many encoded columns a node is grown on, or what share of them; None is all.
-    max_iter : int, default=0
-        Rounds of TAO sweeps and regrowing for each tree.
+        How many encoded columns a node is grown on, or what share of them; None is all, and "auto" is half.
+    max_iter : int, default=2
+        Relaxed TAO sweeps for each tree, with regrowing after every second one.
+    effort : "normal" or "high", default="normal"
+        "high" gives each tree the whole search of a single tree, in place of `max_features` and `max_iter`.
     oob_score : bool, default=True
         Whether to keep the out-of-bag predictions and their score.
     categorical_features : list, "from_dtype" or None, default=None
@@ -168,10 +234,10 @@ class TAOForestClassifier(_Forest, Classifier):
         The trees, as ordinary fitted estimators.
     n_parameters_ : int
         The count of nonzero numbers that a prediction may read.
+    n_iter_ : int
+        The number of sweeps for each tree at normal effort.
     oob_score_ : float
         The accuracy of predicting each training row by the trees that did not see it.
-    oob_decision_function_ : array of shape (rows, classes)
-        Those predictions' probabilities; NaN for a row that every tree saw.
     power_ : float
         The averaged probabilities are raised to this power and normalised, which calibrates them.
 
@@ -183,7 +249,7 @@ class TAOForestClassifier(_Forest, Classifier):
     True
     """
 
-    loss = "zero_one"
+    loss = "log_loss"
 
     def __init__(
         self,
@@ -197,7 +263,8 @@ class TAOForestClassifier(_Forest, Classifier):
         alpha: float | str = "auto",
         max_samples: float = 0.8,
         max_features: float | str | None = "auto",
-        max_iter: int = 0,
+        max_iter: int = 2,
+        effort: str = "normal",
         oob_score: bool = True,
         categorical_features: Any = None,
         class_weight: dict[Any, float] | str | None = None,
@@ -215,6 +282,7 @@ class TAOForestClassifier(_Forest, Classifier):
         self.max_samples = max_samples
         self.max_features = max_features
         self.max_iter = max_iter
+        self.effort = effort
         self.oob_score = oob_score
         self.categorical_features = categorical_features
         self.class_weight = class_weight
@@ -227,26 +295,20 @@ class TAOForestClassifier(_Forest, Classifier):
         powers = self._outputs(X) ** self.power_
         return powers / powers.sum(axis=1, keepdims=True)
 
-    def _use_out_of_bag(self, data: Training, outputs: FloatArray, seen: Any) -> None:
-        logs, y, weight, powers = (
-            np.log(outputs[seen]),
-            data.y[seen],
-            data.weight[seen],
-            np.geomspace(0.7, 3, 9),
-        )
-        losses = (
-            [-weight @ log_softmax(power * logs, axis=1)[np.arange(len(y)), y] for power in powers]
-            if seen.any()
-            else [0]
-        )
-        self.power_ = float(powers[np.argmin(losses)])
-        if self.oob_score and seen.any():
-            self._oob, self.oob_score_ = (
-                outputs,
-                float(np.average(logs.argmax(axis=1) == y, weights=weight)),
+    @property
+    def oob_decision_function_(self) -> FloatArray:
+        """The out-of-bag probabilities of the training rows; NaN for a row that every tree saw."""
+        return self._out_of_bag("oob_decision_function_")
+
+    def _keep_out_of_bag(self, data: Training, outputs: FloatArray, seen: BoolArray, power: float) -> None:
+        self.power_ = power
+        if seen.any():
+            self._oob_outputs = outputs**power / (outputs**power).sum(axis=1, keepdims=True)
+            self.oob_score_ = float(
+                np.average((outputs.argmax(axis=1) == data.y)[seen], weights=data.weight[seen])
             )
 
-# %% ../../nbs/library/hard/forests.ipynb #7db81580
+# %% ../../nbs/library/hard/forests.ipynb #2da75aa9
 @register
 class TAOForestRegressor(_Forest, Regressor):
     """A small ensemble of hard oblique regression trees, whose predictions are averaged.
@@ -255,13 +317,13 @@ class TAOForestRegressor(_Forest, Regressor):
     ----------
     n_estimators : int, default=30
         The number of trees.
-    leaves : "constant" or "linear", default="constant"
+    leaves : "constant" or "linear", default="linear"
         The kind of leaf in every tree.
     max_depth : int or None, default=None
         The most decision nodes on a path. With None, the trees grow until their leaves are pure.
     max_leaf_nodes : int or None, default=None
         The most leaves in each tree.
-    min_samples_leaf : int or float, default=1
+    min_samples_leaf : int or float, default=15
         The fewest training rows in a leaf of each tree; a float is a share of all rows.
     max_terms : int or None, default=None
         The most columns in one split; each level of a category counts as one. 1 gives an axis-aligned tree.
@@ -270,9 +332,11 @@ class TAOForestRegressor(_Forest, Regressor):
     max_samples : float, default=0.8
         The share of the rows that each tree is trained on, drawn without replacement.
     max_features : int, float, "sqrt", "auto" or None, default="auto"
-        How many encoded columns a node is grown on, or what share of them; None is all.
-    max_iter : int, default=0
-        Rounds of TAO sweeps and regrowing for each tree.
+        How many encoded columns a node is grown on, or what share of them; None is all, and "auto" is half.
+    max_iter : int, default=2
+        Relaxed TAO sweeps for each tree, with regrowing after every second one.
+    effort : "normal" or "high", default="normal"
+        "high" gives each tree the whole search of a single tree, in place of `max_features` and `max_iter`.
     oob_score : bool, default=True
         Whether to keep the out-of-bag predictions and their score.
     categorical_features : list, "from_dtype" or None, default=None
@@ -290,10 +354,10 @@ class TAOForestRegressor(_Forest, Regressor):
         The trees, as ordinary fitted estimators.
     n_parameters_ : int
         The count of nonzero numbers that a prediction may read.
+    n_iter_ : int
+        The number of sweeps for each tree at normal effort.
     oob_score_ : float
         The R² of predicting each training row by the trees that did not see it.
-    oob_prediction_ : array of shape (rows,) or (rows, outputs)
-        Those predictions; NaN for a row that every tree saw.
 
     Examples
     --------
@@ -309,15 +373,16 @@ class TAOForestRegressor(_Forest, Regressor):
         self,
         n_estimators: int = 30,
         *,
-        leaves: str = "constant",
+        leaves: str = "linear",
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
-        min_samples_leaf: float = 1,
+        min_samples_leaf: float = 15,
         max_terms: int | None = None,
         alpha: float | str = "auto",
         max_samples: float = 0.8,
         max_features: float | str | None = "auto",
-        max_iter: int = 0,
+        max_iter: int = 2,
+        effort: str = "normal",
         oob_score: bool = True,
         categorical_features: Any = None,
         n_jobs: int | None = 1,
@@ -334,12 +399,20 @@ class TAOForestRegressor(_Forest, Regressor):
         self.max_samples = max_samples
         self.max_features = max_features
         self.max_iter = max_iter
+        self.effort = effort
         self.oob_score = oob_score
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
 
-    def _use_out_of_bag(self, data: Training, outputs: FloatArray, seen: Any) -> None:
-        if self.oob_score and seen.sum() > 1:
+    @property
+    def oob_prediction_(self) -> FloatArray:
+        """The out-of-bag predictions for the training rows; NaN for a row that every tree saw."""
+        return self._out_of_bag("oob_prediction_")
+
+    def _keep_out_of_bag(self, data: Training, outputs: FloatArray, seen: BoolArray, power: float) -> None:
+        if seen.sum() > 1 and data.target is not None:
+            raw = outputs * data.target[1] + data.target[0]
+            self._oob_outputs = raw[:, 0] if raw.shape[1] == 1 else raw
             self.oob_score_ = float(r2_score(data.y[seen], outputs[seen], sample_weight=data.weight[seen]))

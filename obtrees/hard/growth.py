@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Chooser', 'single_leaf', 'grow', 'grow_greedily']
 
-# %% ../../nbs/library/hard/growth.ipynb #a3c7ac08
+# %% ../../nbs/library/hard/growth.ipynb #b0adcc33
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -17,17 +17,19 @@ from ..core.routing import leaf_outputs
 from ..core.tree import Tree
 from .care import splits_of
 from .groups import Groups, group_rows, split_margins
+from .objectives import ZeroOne
 from .problem import Problem
 from .solver import Surrogate, count_terms, fit_split, project
-from .thresholds import ENTROPY, SQUARES, NodeRows, best_column, best_cut, sample_rows
+from .tao import PRICE_OF_TERMS
+from .thresholds import ENTROPY, ERRORS, SQUARES, NodeRows, best_column, best_cut, sample_rows
 from ..threads import in_ranges
 
-# %% ../../nbs/library/hard/growth.ipynb #072c1842
+# %% ../../nbs/library/hard/growth.ipynb #1d88ea98
 @kernel
 def _divide(
     rows: IndexArray, offsets: IndexArray, margins: FloatArray, leaf: IndexArray, n_nodes: int
 ) -> tuple[BoolArray, IndexArray, IndexArray]:
-    """Return which groups their splits divide, and the children's rows and offsets; update the rows' `leaf`."""
+    """Return which groups their splits divide, and the children's rows and offsets; update `leaf`."""
     divides, new_rows = np.zeros(len(offsets) - 1, np.bool_), np.empty_like(rows)
     new_offsets, n_children = np.zeros(2 * len(offsets), np.int64), 0
     for group in range(len(divides)):
@@ -44,8 +46,8 @@ def _divide(
             new_offsets[n_children] = k
     return divides, new_rows[: new_offsets[n_children]], new_offsets[: n_children + 1]
 
-# %% ../../nbs/library/hard/growth.ipynb #ae7004ef
-Chooser = Callable[[Groups], FloatArray]
+# %% ../../nbs/library/hard/growth.ipynb #3272f815
+Chooser = Callable[[Groups, BoolArray], FloatArray]
 
 
 def single_leaf(problem: Problem) -> Tree:
@@ -64,13 +66,16 @@ def single_leaf(problem: Problem) -> Tree:
 
 
 def grow(problem: Problem, tree: Tree, max_depth: int, choose: Chooser) -> Tree:
-    """Split the leaves, down to `max_depth`. `choose` gives each group of rows a split, or zeros."""
+    """Split the leaves, down to `max_depth`.
+
+    `choose` gives each group of rows a split, or zeros. It is told which groups are on the last level.
+    """
     leaf, is_open = problem.route(tree).copy(), tree.is_leaf & (tree.depths < max_depth)
     nodes, depths, n_nodes = np.flatnonzero(is_open), tree.depths[is_open], tree.n_nodes
     groups = group_rows(np.where(is_open, np.cumsum(is_open) - 1, -1)[leaf], len(nodes))
     parents, new_splits, origin = [], [], np.arange(n_nodes)
     while len(groups.rows):
-        splits = choose(groups)
+        splits = choose(groups, depths == max_depth - 1)
         margins = split_margins(problem.X, groups, splits, problem.n_jobs)
         divides, *children = _divide(*groups, margins, leaf, n_nodes)
         parents.append(nodes[divides])
@@ -90,7 +95,7 @@ def _with_children(tree: Tree, origin: IndexArray, parents: IndexArray, new_spli
     left, right, splits = tree.left[origin], tree.right[origin], splits_of(tree)[origin]
     left[parents] = tree.n_nodes + 2 * np.arange(len(parents))
     right[parents], splits[parents] = left[parents] + 1, new_splits
-    arrays = left, right, splits[:, :-1], splits[:, -1], tree.values[origin], tree.support[origin]
+    arrays = left, right, splits[:, :-1], splits[:, -1], frozen(tree.values[origin]), tree.support[origin]
     return Tree(*arrays, regression=tree.regression, linear=tree.linear and tree.linear.take(origin))
 
 # %% ../../nbs/library/hard/growth.ipynb #2c0eb6f7
@@ -147,32 +152,29 @@ def _partition_classes(X: FloatArray, node: NodeRows, draws: FloatArray) -> Bool
             members[0, k], members[1, k] = counts[k] * (not on_right[k]), counts[k] * on_right[k]
     return on_right
 
-# %% ../../nbs/library/hard/growth.ipynb #31789eb5
+# %% ../../nbs/library/hard/growth.ipynb #00e89b21
 @kernel
 def _direction(X: FloatArray, node: NodeRows, how: Surrogate, draws: FloatArray, w: FloatArray) -> FloatArray:
     """Fill `w`, which starts as zeros, and return the rows' margins."""
     signed, on_right = np.empty(len(node.rows), f32), _partition_classes(X, node, draws)
     for attempt in range(2):
-        total = 1e-30
         for i, k in enumerate(node.labels):
             signed[i] = node.weight[i] * (
                 node.target[i] if node.criterion == SQUARES else 2 * on_right[k] - 1
             )
-            total += abs(signed[i])
         margins = fit_split(X, node.rows, signed, w, how)
         if node.n_labels == 2 or attempt:
             break
-        lean, n_right, n_moved = np.zeros(node.n_labels), 0, 0
+        lean, n_right = np.zeros(node.n_labels), 0
         for i, k in enumerate(node.labels):
             lean[k] += node.weight[i] if margins[i] >= 0 else -node.weight[i]
         for k in range(node.n_labels):
-            n_right, n_moved = n_right + (lean[k] > 0), n_moved + ((lean[k] > 0) != on_right[k])
-            on_right[k] = lean[k] > 0
+            on_right[k], n_right = lean[k] > 0, n_right + (lean[k] > 0)
         if n_right in (0, node.n_labels):
             break
     return margins
 
-# %% ../../nbs/library/hard/growth.ipynb #11be7aa2
+# %% ../../nbs/library/hard/growth.ipynb #4ad4a683
 _SAMPLED_ROWS = 1000  # enough to choose a direction
 
 
@@ -180,7 +182,7 @@ class _Growth(NamedTuple):
     surrogate: Surrogate
     min_rows: int
     tries: int
-    term_price: float
+    caution: float
     least_gain: float
 
 
@@ -188,7 +190,10 @@ class _Growth(NamedTuple):
 def _node_rows(
     rows: IndexArray, data: tuple[IndexArray, FloatArray, FloatArray], n_classes: int
 ) -> tuple[NodeRows, float]:
-    """Return the rows with weights of mean 1 and renumbered classes or standardised targets, and their unit of loss."""
+    """Return the rows in the node's own units, and what a gain of 1 in those is worth; 0 if it is pure.
+
+    Weights get the mean 1, the classes present are renumbered, and targets are standardised.
+    """
     (y, target, weight), n_rows = data, len(rows)
     labels, own_target, own_weight = np.zeros(n_rows, np.int64), np.zeros(n_rows, f32), np.empty(n_rows, f32)
     number, n_labels, total, mean, squares = np.full(n_classes, -1), 0, 0.0, 0.0, 0.0
@@ -213,7 +218,7 @@ def _node_rows(
         squares > 1e-12 * total
     ) * squares / n_rows
 
-# %% ../../nbs/library/hard/growth.ipynb #ea6926cb
+# %% ../../nbs/library/hard/growth.ipynb #af980f81
 @kernel
 def _split_node(
     X: FloatArray,
@@ -246,7 +251,7 @@ def _split_node(
             wide[columns[c]] = w[c]
         project(X, node.rows, wide, margins)
         gain, threshold = best_cut(margins, node, how.min_rows)
-        gain -= how.term_price * np.sqrt(count_terms(w) - 1) + 1e-6
+        gain = gain / (1 + how.caution) - how.caution * PRICE_OF_TERMS * np.sqrt(count_terms(w) - 1) - 1e-6
         if gain > best:
             for j in range(len(wide)):
                 split[j] = wide[j]
@@ -259,15 +264,17 @@ def _split_nodes(
     X: FloatArray,
     data: tuple[IndexArray, FloatArray, FloatArray],
     n_classes: int,
-    level: tuple[IndexArray, IndexArray, IndexArray, FloatArray, FloatArray],
+    level: tuple[IndexArray, IndexArray, IndexArray, FloatArray, BoolArray, FloatArray],
     how: _Growth,
     first: int,
     last: int,
 ) -> None:
-    rows, offsets, columns, draws, splits = level
+    rows, offsets, columns, draws, by_errors, splits = level
     for group in range(first, last):
         if offsets[group + 1] - offsets[group] >= 2 * how.min_rows:
             node, unit = _node_rows(rows[offsets[group] : offsets[group + 1]], data, n_classes)
+            if by_errors[group] and node.n_labels == 2:
+                node = NodeRows(node.rows, node.labels, node.target, node.weight, 2, ERRORS)
             if unit * len(node.rows) > how.least_gain:
                 gain = _split_node(
                     X, node, unit, columns[group % len(columns)], how, draws[group], splits[group]
@@ -275,7 +282,7 @@ def _split_nodes(
                 if not gain * unit > how.least_gain:
                     splits[group] = 0
 
-# %% ../../nbs/library/hard/growth.ipynb #f104c591
+# %% ../../nbs/library/hard/growth.ipynb #b44cf1f5
 def grow_greedily(
     problem: Problem,
     tree: Tree,
@@ -291,28 +298,23 @@ def grow_greedily(
         problem.surrogate(max_steps=3),
         int(problem.min_rows),
         tries,
-        float(problem.term_price),
+        float(problem.caution),
         float(least_gain),
     )
     width, labels, targets = problem.X.shape[1], problem.y, np.empty((1, 0))
+    counts_errors = type(problem.objective) is ZeroOne
     if problem.regression:
         residuals = problem.y - leaf_outputs(tree, problem.route(tree), problem.X)
         labels, targets = frozen([], np.int64), np.ascontiguousarray(residuals.T)
 
-    def choose(groups: Groups) -> FloatArray:
+    def choose(groups: Groups, is_last: BoolArray) -> FloatArray:
         columns, splits = np.arange(width)[None], np.zeros((groups.n_groups, width + 1))
         if n_columns is not None and n_columns < width:
             columns = np.sort(rng.random((groups.n_groups, width)).argpartition(n_columns)[:, :n_columns])
         data = labels, targets[rng.integers(len(targets))], problem.weight
-        level = *groups, columns, rng.random((groups.n_groups, tries, 2)), splits
+        level = *groups, columns, rng.random((groups.n_groups, tries, 2)), is_last & counts_errors, splits
         work = partial(_split_nodes, problem.X, data, problem.n_classes, level, how)
         in_ranges(work, groups.offsets, 16 * width, problem.n_jobs)
         return splits
 
     return grow(problem, tree, max_depth, choose)
-
-# %% ../../nbs/library/hard/growth.ipynb #8a186a83
-def __getattr__(name: str) -> object:  # until the study and the course import these from hard.starts
-    if name not in ("random_start", "from_cart"):
-        raise AttributeError(name)
-    return getattr(__import__("importlib").import_module("obtrees.hard.starts"), name)

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Linear']
 
-# %% ../../nbs/library/hard/linear.ipynb #c46ab91a
-from dataclasses import dataclass
+# %% ../../nbs/library/hard/linear.ipynb #a68950f5
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -55,7 +55,7 @@ def _fit_least_squares(
         if gain < how.tolerance * (loss + before):
             break
 
-# %% ../../nbs/library/hard/linear.ipynb #af8a074f
+# %% ../../nbs/library/hard/linear.ipynb #63b246d9
 @kernel
 def _odds(score: float) -> float:
     return np.exp(min(max(score, -300.0), 300.0))
@@ -88,7 +88,7 @@ def _fit_softmax(
         for i in range(n_rows):
             total[i] += _odds(scores[p, i])
     margin, signed, others = np.empty(n_rows, f32), np.empty(n_rows, f32), np.empty(n_rows)
-    each = Surrogate(how.l1, how.l2, 0.0, how.max_terms, 1 if n_present > 2 else 2, how.tolerance)
+    each = Surrogate(how.l1, how.l2, how.max_terms, 1 if n_present > 2 else 2, how.tolerance)
     for _ in range(how.max_steps if n_present > 1 else 0):
         for p in range(len(V) == 2, n_present):
             for i in range(n_rows):
@@ -129,7 +129,11 @@ def _fit_models(
                 _fit_least_squares(X, rows, y, weight, models[group, output], how)
                 bounds[0, group, output], bounds[1, group, output] = y.min(), y.max()
 
-# %% ../../nbs/library/hard/linear.ipynb #c0c73dd3
+# %% ../../nbs/library/hard/linear.ipynb #295e9635
+# The leaves' penalties, as multiples of λ. They were chosen on validation rows of the everyday tables.
+_LASSO, _RIDGE_OF_SOFTMAX, _RIDGE_OF_SQUARES = 0.2, 1.5, 0.3
+
+
 @dataclass(frozen=True, eq=False)
 class Linear(Objective):
     """Linear leaves under the `loss` "zero_one", "log_loss" or "squared_error".
@@ -142,6 +146,11 @@ class Linear(Objective):
     l2: float
     prior: FloatArray
     n_jobs: int = 1
+
+    def penalised(self, alpha: float) -> "Linear":
+        """Return the objective whose penalties go with the splits' penalty `alpha`."""
+        ridge = _RIDGE_OF_SQUARES if self.loss == "squared_error" else _RIDGE_OF_SOFTMAX
+        return replace(self, l1=_LASSO * alpha, l2=ridge * alpha)
 
     def row_loss(self, tree: Tree, leaf: IndexArray, X: FloatArray, y: Any) -> FloatArray:
         outputs = leaf_outputs(tree, leaf, X)
@@ -197,7 +206,7 @@ class Linear(Objective):
         weight: FloatArray,
         start: IndexArray | None = None,
     ) -> Tree:
-        """Refit `nodes` on their `groups` of rows, from their own models or from those of the nodes `start`."""
+        """Refit `nodes` on their `groups` of rows, from their own models or those of the nodes `start`."""
         old = self._models(tree).take(nodes if start is None else start)
         models = np.concatenate([old.weights, old.bias[:, :, None]], axis=2, dtype=f32)
         bounds = np.array([old.low, old.high] if tree.regression else np.empty((0, 0, 0)))

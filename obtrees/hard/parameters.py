@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/library/hard/parameters.ipynb #0c3a8047
+# %% ../../nbs/library/hard/parameters.ipynb #e6caf671
 import math
 from dataclasses import replace
 from numbers import Integral
@@ -18,8 +18,10 @@ from sklearn.utils import check_random_state
 
 from ..core.base import Training
 from ..core.checks import check_choice, check_number
+from ..core.scaling import fit_scaling
 from ..core.tree import Tree
 from .objectives import Objective
+from .pilot import FEWEST_ROWS
 from .problem import Problem
 from .training import make_objective
 
@@ -52,9 +54,12 @@ def generator(model: Any) -> np.random.Generator:
     """Return the random numbers for one fit."""
     return np.random.default_rng(check_random_state(model.random_state).randint(2**31))
 
-# %% ../../nbs/library/hard/parameters.ipynb #39def47a
-def problem_for(model: Any, data: Training) -> tuple[Problem, float]:
-    """Return the estimator's problem on `data`, with no penalty yet, and the mean weight."""
+# %% ../../nbs/library/hard/parameters.ipynb #b9fb1426
+def problem_for(model: Any, data: Training, *, counts: bool = False) -> tuple[Problem, float]:
+    """Return the estimator's problem on `data`, with no penalty yet, and the mean weight.
+
+    With `counts`, a weight of 1 is one row.
+    """
     n_jobs, unit = effective_n_jobs(model.n_jobs), float(data.weight.mean())
     n_outputs = data.y.shape[1] if data.classes is None else len(data.classes)
     rows = data.scaling.transform(data.X, n_jobs), data.y, data.weight / unit, n_outputs
@@ -65,9 +70,10 @@ def problem_for(model: Any, data: Training) -> tuple[Problem, float]:
         max_terms=model.max_terms,
         n_jobs=n_jobs,
         verbose=bool(model.verbose),
-        objective=make_objective(model.loss, model.leaves, *rows[1:], n_jobs),
+        objective=make_objective(model.loss, model.leaves, *rows[1:], n_jobs, 1 / unit if counts else 1.0),
         min_rows=int(fewest) if isinstance(fewest, Integral) else math.ceil(fewest * len(data.y)),
         max_leaves=model.max_leaf_nodes,
+        row_weight=1 / unit if counts else None,
     )
     return problem, unit
 
@@ -75,3 +81,16 @@ def problem_for(model: Any, data: Training) -> tuple[Problem, float]:
 def in_users_units(tree: Tree, data: Training, unit: float) -> Tree:
     """Return a trained tree in the units of the columns, the targets and the weights."""
     return data.to_raw(replace(tree, support=unit * tree.support))
+
+# %% ../../nbs/library/hard/parameters.ipynb #0a3bbdeb
+def as_counts(data: Training) -> Training | None:
+    """Return the distinct rows with their total weights; None if they are many, or a weight is not whole."""
+    for rows in (slice(5 * FEWEST_ROWS), slice(None)):  # the first few rows nearly always settle it
+        cells = np.column_stack([data.y[rows], data.X[rows]])
+        if len({row.tobytes() for row in cells}) >= FEWEST_ROWS or (data.weight[rows] % 1).any():
+            return None
+    _, first, position = np.unique(cells[:, ::-1], axis=0, return_index=True, return_inverse=True)
+    X, weight = data.X[first], np.bincount(position.ravel(), data.weight).astype(np.float64)
+    # A regressor's targets were standardised by sums whose rounding depends on the order of the rows.
+    y = data.y[first] if data.target is None else data.y[first].round(9)
+    return data._replace(X=X, y=y, weight=weight, scaling=fit_scaling(X))

@@ -20,12 +20,16 @@ def descend_from(node: int, W: FloatArray, X: FloatArray) -> IndexArray:
         at = 2 * at + 1 + ((W[at] * X).sum(axis=1) >= 0)
     return at - len(W)
 
-# %% ../../nbs/library/hard/plain_tao.ipynb #ef49fe50
+# %% ../../nbs/library/hard/plain_tao.ipynb #3456d826
+# scikit-learn asks for the ℓ1 penalty by `penalty` before version 1.8, and by `l1_ratio` since.
+_L1 = {"penalty": "l1"} if LogisticRegression().get_params().get("penalty") == "l2" else {"l1_ratio": 1}
+
+
 def best_split(w: FloatArray, X: FloatArray, go_right: FloatArray, alpha: float) -> FloatArray:
     """Return the best of three splits for the care rows `X`; `w` is the present one."""
     candidates = [np.append(np.zeros(len(w) - 1), 1 if 2 * go_right.sum() >= len(X) else -1), w]
     if 0 < go_right.sum() < len(X):
-        logistic = LogisticRegression(solver="liblinear", l1_ratio=1, C=1 / alpha, random_state=0)
+        logistic = LogisticRegression(solver="liblinear", C=1 / alpha, random_state=0, **_L1)
         logistic.fit(X[:, :-1], go_right)
         candidates.append(np.append(logistic.coef_, logistic.intercept_))
     return min(candidates, key=lambda v: ((X @ v >= 0) != go_right).sum() + alpha * np.abs(v[:-1]).sum())

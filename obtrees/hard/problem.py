@@ -22,7 +22,7 @@ from .objectives import Objective, ZeroOne
 from .solver import Surrogate
 from ..threads import in_row_ranges
 
-# %% ../../nbs/library/hard/problem.ipynb #fe3a1d0d
+# %% ../../nbs/library/hard/problem.ipynb #818ffc96
 @dataclass(frozen=True, eq=False)
 class Problem:
     """What a hard tree is trained on. Derive a variant with `dataclasses.replace`.
@@ -38,8 +38,10 @@ class Problem:
     n_jobs : the number of threads.
     verbose : whether long loops show a progress bar.
     objective : the loss and the kind of leaf.
-    noise : the surrogate's least ℓ1 penalty, as a multiple of the length of its residuals.
     min_rows : the fewest rows that growth leaves on either side of a split.
+    caution : by what share the search wants an oblique split to beat the best single column.
+    max_leaves : the most leaves that pruning may leave.
+    row_weight : the weight of one real row, where the rows stand for several each.
     """
 
     X: FloatArray
@@ -52,15 +54,15 @@ class Problem:
     n_jobs: int = 1
     verbose: bool = False
     objective: Objective = field(default_factory=ZeroOne)
-    noise: float = 0.0
     min_rows: int = 1
-    term_price: float = 0.5
+    caution: float = 0.0
     max_leaves: int | None = None
+    row_weight: float | None = None
     _routed: list[Any] = field(default_factory=list, init=False, repr=False)
 
     def __post_init__(self) -> None:
         y_type = np.float64 if self.regression else np.int64
-        # The kernels also work on writable copies of X, and numba would compile them again for a read-only one.
+        # The kernels also work on writable copies of X, and would compile again for a read-only one.
         object.__setattr__(self, "X", np.require(self.X, np.float32, ["C", "W", "E"]))
         for name, dtype in (("y", y_type), ("weight", np.float64)):
             object.__setattr__(self, name, frozen(getattr(self, name), dtype))
@@ -76,19 +78,17 @@ class Problem:
     @cached_property
     def unit(self) -> float:
         """The weight of an average row."""
-        return float(self.weight.mean())
+        return self.row_weight or float(self.weight.mean())
 
     def surrogate(self, max_steps: int) -> Surrogate:
         """Return the surrogate's settings, with the ℓ2 penalty for rows of weight 1."""
         width = self.X.shape[1]
-        penalties = float(self.alpha), float(self.smoothing * width), float(self.noise)
+        penalties = float(self.alpha), float(self.smoothing * width)
         return Surrogate(*penalties, int(self.max_terms or width), max_steps)
 
     def penalised(self, alpha: float) -> "Problem":
         """Return the same problem with another λ, which linear leaves pay too."""
-        objective = (
-            replace(self.objective, l1=alpha) if isinstance(self.objective, Linear) else self.objective
-        )
+        objective = self.objective.penalised(alpha) if isinstance(self.objective, Linear) else self.objective
         return replace(self, alpha=alpha, objective=objective)
 
     def take(self, rows: IndexArray) -> "Problem":
@@ -117,7 +117,8 @@ class Problem:
         leaf = self.route(tree) if leaf is None else leaf
         self._routed[:] = tree.weights, tree.bias, leaf
         if not self.regression:
-            return with_class_counts(tree, tally(leaf, self.y, self.weight, (tree.n_nodes, self.n_classes)))
+            counts = tally(leaf, self.y, self.weight, (tree.n_nodes, self.n_classes))
+            return with_class_counts(tree, counts, in_place=True)
         columns = [self.weight, *(self.weight * self.y.T)]
         totals = sum_upwards(tree, np.transpose([np.bincount(leaf, c, tree.n_nodes) for c in columns]))
         means = np.divide(totals[:, 1:], totals[:, :1], out=tree.values.copy(), where=totals[:, :1] > 0)

@@ -12,7 +12,7 @@ from ..arrays import FloatArray, IndexArray, kernel
 from ..core.tree import Tree, cut
 from .problem import Problem
 
-# %% ../../nbs/library/hard/pruning.ipynb #ed63e646
+# %% ../../nbs/library/hard/pruning.ipynb #7a6edf75
 def node_losses(problem: Problem, tree: Tree) -> FloatArray:
     """Return the loss of each node's rows, if that node answered for them."""
     at, rows, losses = problem.route(tree), np.arange(len(problem.y)), np.zeros(tree.n_nodes)
@@ -24,7 +24,7 @@ def node_losses(problem: Problem, tree: Tree) -> FloatArray:
 
 
 def without_empty_branches(tree: Tree, fewest: float = 0, size: FloatArray | None = None) -> Tree:
-    """Let a node's larger child replace it wherever the smaller has a `size` (support) of `fewest` or less."""
+    """Replace a node by its larger child where the smaller has a `size` (support) of `fewest` or less."""
     size = tree.support if size is None else size
     left, right = size[tree.left], size[tree.right]
     larger = np.where(right >= left, tree.right, tree.left)

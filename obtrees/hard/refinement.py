@@ -5,65 +5,141 @@
 # %% auto #0
 __all__ = ['refine']
 
-# %% ../../nbs/library/hard/refinement.ipynb #244468e6
+# %% ../../nbs/library/hard/refinement.ipynb #c40fa43e
 from collections.abc import Callable
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import BoolArray, FloatArray, IndexArray, kernel
+from ..arrays import BoolArray, FloatArray, IndexArray, frozen, kernel
 from ..core.routing import classes_below
 from ..core.tree import Tree
 from .care import splits_of, with_splits
+from .objectives import ZeroOne
 from .problem import Problem
 from ..threads import in_ranges
 
-# %% ../../nbs/library/hard/refinement.ipynb #e1a1b1d7
+# %% ../../nbs/library/hard/refinement.ipynb #a1800807
 f32 = np.float32
-_FLOOR = 0.1
+_FLOOR, _LEAST_REACH, _LEAST_SLOPE = 0.1, 0.003, 0.001
+
+
+class _Model(NamedTuple):
+    """The tree being refined. Node i's split is `splits[slot[i]]`.
+
+    In a classifier, `values` is each node's reward for each class, and `open` marks where to go on.
+    In a regressor, `values` holds the nodes' means, and `open` has one column.
+    """
+
+    left: IndexArray
+    right: IndexArray
+    slot: IndexArray
+    splits: FloatArray
+    values: FloatArray
+    open: BoolArray
+
+
+class _Visits(NamedTuple):
+    """The nodes that one row visits, as a queue. The children of entry k are at `child[k]` and after it."""
+
+    node: IndexArray
+    child: IndexArray
+    reach: FloatArray
+    gate: FloatArray
+    average: FloatArray
+
+
+@kernel
+def _go_down(x: FloatArray, label: int, model: _Model, visits: _Visits) -> int:
+    """List the row's visits with their reach and gates, and return their number."""
+    node, child, reach, gate, _ = visits
+    k, end, node[0], reach[0] = 0, 1, 0, 1
+    while k < end:
+        i, child[k] = node[k], 0
+        if model.open[i, label] and reach[k] > _LEAST_REACH:
+            s, margin = np.uint64(model.slot[i]), f32(0)
+            for j in range(len(x)):
+                margin += model.splits[s, j] * x[j]
+            margin = min(max(margin + model.splits[s, len(x)], f32(-20)), f32(20))
+            gate[k] = f32(1) / (f32(1) + np.exp(-margin))
+            node[end], node[end + 1], child[k] = model.left[i], model.right[i], end
+            reach[end], reach[end + 1] = reach[k] * (f32(1) - gate[k]), reach[k] * gate[k]
+            end += 2
+        k += 1
+    return end
+
+# %% ../../nbs/library/hard/refinement.ipynb #ce882b07
+@kernel
+def _go_up(label: int, target: FloatArray, model: _Model, visits: _Visits, n_visits: int) -> None:
+    """Fill in each visit's average reward. A regressor's reward is minus the squared error."""
+    node, child, _, gate, average = visits
+    for k in range(n_visits - 1, -1, -1):
+        if child[k]:
+            average[k] = average[child[k]] + gate[k] * (average[child[k] + np.uint64(1)] - average[child[k]])
+        else:
+            average[k] = 0 if len(target) else model.values[node[k], label]
+            for o in range(len(target)):
+                average[k] -= (model.values[node[k], o] - target[o]) ** 2
 
 
 @kernel
 def _add_gradient(
-    data: tuple[FloatArray, IndexArray, FloatArray],
+    data: tuple[FloatArray, IndexArray, FloatArray, FloatArray],
     rows: IndexArray,
-    tree: tuple[IndexArray, IndexArray, IndexArray, BoolArray],
-    splits: FloatArray,
+    model: _Model,
     gradient: FloatArray,
 ) -> None:
-    """Add the gradient of the rows' loss. Node i's split is `splits[slot[i]]`."""
-    (X, y, weight), (left, right, slot, can_predict) = data, tree
-    n_features, size = X.shape[1], len(left)
-    node, child = np.empty(size, np.uint64), np.empty(size, np.uint64)  # a queue of the nodes visited
-    reach, gate, chance = np.empty(size, f32), np.empty(size, f32), np.empty(size, f32)
-    for position in range(len(rows)):
-        row = np.uint64(rows[position])
-        label, k, end, node[0], reach[0] = np.uint64(y[row]), 0, 1, 0, 1
-        while k < end:
-            i = node[k]
-            child[k], chance[k] = 0, can_predict[i, label] and left[i] < 0
-            if left[i] >= 0 and can_predict[i, label] and reach[k] > 0.003:
-                s, margin = np.uint64(slot[i]), f32(0)
-                for j in range(n_features):
-                    margin += splits[s, j] * X[row, j]
-                margin = min(max(margin + splits[s, n_features], f32(-20)), f32(20))
-                gate[k] = f32(1) / (f32(1) + np.exp(-margin))
-                node[end], node[end + 1], child[k] = left[i], right[i], end
-                reach[end], reach[end + 1] = reach[k] * (f32(1) - gate[k]), reach[k] * gate[k]
-                end += 2
-            k += 1
-        for k in range(end - 1, -1, -1):
-            if child[k]:
-                gap = chance[child[k] + np.uint64(1)] - chance[child[k]]
-                chance[k] = chance[child[k]] + gate[k] * gap
-                reach[k] *= gate[k] * (f32(1) - gate[k]) * gap  # from here on, dP / dm
-        for k in range(end):
-            slope = reach[k] / (chance[0] + f32(_FLOOR))
-            if child[k] and abs(slope) > 1e-3:
-                s, slope = np.uint64(slot[node[k]]), f32(-weight[row] * slope)
-                for j in range(n_features):
-                    gradient[s, j] += slope * X[row, j]
-                gradient[s, n_features] += slope
+    """Add the gradient of the rows' loss.
+
+    A classifier's `targets` have no columns, and a regressor's labels are all 0.
+    """
+    (X, labels, targets, weight), size = data, len(model.left)
+    visits = _Visits(
+        np.empty(size, np.uint64),
+        np.empty(size, np.uint64),
+        np.empty(size, f32),
+        np.empty(size, f32),
+        np.empty(size, f32),
+    )
+    node, child, reach, gate, average = visits
+    for row in rows:
+        x, label = X[row], np.uint64(labels[row])
+        n_visits = _go_down(x, label, model, visits)
+        _go_up(label, targets[row], model, visits, n_visits)
+        factor = f32(1) if targets.shape[1] else f32(1) / (average[0] + f32(_FLOOR))
+        for k in range(n_visits):
+            gap = average[child[k] + np.uint64(1)] - average[child[k]] if child[k] else f32(0)
+            slope = factor * reach[k] * gate[k] * (f32(1) - gate[k]) * gap
+            if child[k] and abs(slope) > _LEAST_SLOPE:
+                s, slope = np.uint64(model.slot[node[k]]), f32(-weight[row] * slope)
+                for j in range(len(x)):
+                    gradient[s, j] += slope * x[j]
+                gradient[s, len(x)] += slope
+
+
+def _model(problem: Problem, tree: Tree, splits: FloatArray) -> _Model:
+    is_split, values = ~tree.is_leaf[:, None], tree.values
+    is_open: BoolArray
+    if problem.regression:  # in units of the present error
+        values, is_open = values / _error_unit(problem, tree), is_split
+    elif type(problem.objective) is ZeroOne:
+        is_open = classes_below(tree)
+        values, is_open = (is_open & ~is_split).astype(f32), is_open & is_split
+    else:
+        is_open = is_split & (problem.averages(tree).values > 0)
+    return _Model(tree.left, tree.right, np.cumsum(is_split) - 1, splits, values.astype(f32), is_open)
+
+
+def _error_unit(problem: Problem, tree: Tree) -> float:
+    return np.sqrt(problem.errors(tree) / problem.weight.sum() * problem.n_classes) + 1e-6
+
+
+def _data(problem: Problem, tree: Tree) -> tuple[FloatArray, IndexArray, FloatArray, FloatArray]:
+    n_rows, weight = len(problem.y), problem.weight / problem.unit
+    if problem.regression:
+        return problem.X, frozen(np.zeros(n_rows, np.int64)), problem.y / _error_unit(problem, tree), weight
+    return problem.X, problem.y, np.empty((n_rows, 0)), weight
 
 # %% ../../nbs/library/hard/refinement.ipynb #f2461200
 @kernel
@@ -93,38 +169,65 @@ def _step(
             m[j] = f32(0.9) * m[j] + f32(0.1) * g[j] if abs(m[j]) + abs(g[j]) > f32(1e-20) else f32(0)
             w[j], g[j] = w[j] - size * m[j], 0
 
-# %% ../../nbs/library/hard/refinement.ipynb #d14ec632
-class _Optimizer:
-    """Minibatch descent on the `splits` of a tree's decision nodes, for a known number of steps."""
+# %% ../../nbs/library/hard/refinement.ipynb #d3745490
+_PEAK_RATE, _WARM_UP_STEPS = 0.3, 20
+_SHARE_OF_L1, _SHARE_OF_L2 = 0.3, 0.2  # of the surrogate's penalties
+_CELLS_PER_SHARD = 200_000
 
-    def __init__(self, problem: Problem, splits: FloatArray, free: BoolArray, n_rows: int) -> None:
-        self.batch = int(np.clip(n_rows // 1000, 32, 2048))
-        self.n_steps, self.taken, self.n_jobs = -(-n_rows // self.batch), 0, problem.n_jobs
-        n_shards = int(np.clip(self.batch * splits.shape[1] // 200_000, 1, 2))
+
+@kernel
+def _take_steps(
+    data: Any,
+    batches: IndexArray,
+    model: _Model,
+    state: Any,
+    penalty: tuple[float, float],
+    schedule: FloatArray,
+) -> None:
+    for b in range(len(batches)):
+        _add_gradient(data, batches[b], model, state[2][0])
+        _step(state, penalty, schedule[b, 0], schedule[b, 1])
+
+
+class _Optimizer:
+    """Minibatch descent on the `splits` of a tree's decision nodes, for a known number of passes."""
+
+    def __init__(self, problem: Problem, splits: FloatArray, free: BoolArray, epochs: int) -> None:
+        n_rows = len(problem.y)
+        self.batch = min(int(np.clip(epochs * n_rows // 1000, 32, 2048)), n_rows)
+        steps = np.arange(1, epochs * (n_rows // self.batch) + 1)
+        rates = _PEAK_RATE * np.minimum(steps / _WARM_UP_STEPS, 1) * (1 - steps / len(steps))
+        self.schedules = np.column_stack([rates, np.maximum(1 / steps, 0.005)]).reshape(epochs, -1, 2)
+        n_shards = int(np.clip(self.batch * splits.shape[1] // _CELLS_PER_SHARD, 1, 2))
         self.splits, self.gradients = splits.astype(f32), np.zeros((n_shards, *splits.shape), f32)
         momentum, power = np.zeros_like(self.splits), np.zeros(len(splits))
         self.state = self.splits, free.astype(f32), self.gradients, momentum, power
-        (l1, l2, *_), per_batch = problem.surrogate(0), self.batch / problem.weight.sum()
-        l2 *= problem.unit
-        self.penalty = 0.3 * l1 * per_batch, 0.2 * l2 * per_batch
+        how, per_batch = problem.surrogate(0), self.batch / problem.weight.sum()
+        self.penalty = _SHARE_OF_L1 * how.l1 * per_batch, _SHARE_OF_L2 * how.l2 * problem.unit * per_batch
 
-    def epoch(self, problem: Problem, tree: Tree, rng: np.random.Generator) -> None:
-        data = problem.X, problem.y, problem.weight / problem.unit
-        links = tree.left, tree.right, np.cumsum(~tree.is_leaf) - 1, classes_below(tree)
+    def run(self, epoch: int, problem: Problem, tree: Tree, rng: np.random.Generator) -> None:
+        data, model, schedule = (
+            _data(problem, tree),
+            _model(problem, tree, self.splits),
+            self.schedules[epoch],
+        )
+        batches = rng.permutation(len(problem.y))[: len(schedule) * self.batch].reshape(len(schedule), -1)
         n_shards, _, width = self.gradients.shape
+        if n_shards == 1:
+            _take_steps(data, batches, model, self.state, self.penalty, schedule)
+            return
 
         def add_gradients(rows: IndexArray, first: int, last: int) -> None:
             for shard in range(first, last):
-                _add_gradient(data, np.sort(rows[shard::n_shards]), links, self.splits, self.gradients[shard])
+                _add_gradient(data, np.sort(rows[shard::n_shards]), model, self.gradients[shard])
 
-        order = rng.permutation(len(problem.y))
-        for rows in np.array_split(order, max(len(order) // self.batch, 1)):
-            in_ranges(partial(add_gradients, rows), np.arange(n_shards + 1), len(rows) * width, self.n_jobs)
-            self.taken += 1
-            rate = 0.3 * min(self.taken / 20, 1) * max(1 - self.taken / self.n_steps, 0)
-            _step(self.state, self.penalty, rate, max(1 / self.taken, 0.005))
+        for rows, (rate, memory) in zip(batches, schedule, strict=True):
+            in_ranges(
+                partial(add_gradients, rows), np.arange(n_shards + 1), len(rows) * width, problem.n_jobs
+            )
+            _step(self.state, self.penalty, rate, memory)
 
-# %% ../../nbs/library/hard/refinement.ipynb #71507b9a
+# %% ../../nbs/library/hard/refinement.ipynb #12d7ebd7
 def refine(
     problem: Problem,
     tree: Tree,
@@ -136,12 +239,12 @@ def refine(
     tree = problem.relabel(tree)
     nodes, splits = tree.splits, splits_of(tree)
     oblique = np.count_nonzero(tree.weights[nodes], axis=1, keepdims=True) > 1
-    if not (epochs and oblique.any()):
+    if not (epochs and oblique.any()) or tree.linear is not None:
         return tree
     free = oblique & np.column_stack([tree.weights[nodes] != 0, oblique])
-    optimizer = _Optimizer(problem, splits[nodes] * np.where(oblique, 1, 1e4), free, epochs * len(problem.y))
+    optimizer = _Optimizer(problem, splits[nodes] * np.where(oblique, 1, 1e4), free, epochs)
     for epoch in problem.steps(epochs, "Refining"):
-        optimizer.epoch(problem if draw is None else draw(), tree, rng)
+        optimizer.run(epoch, problem if draw is None else draw(), tree, rng)
         if epoch % 4 == 3 or epoch == epochs - 1:
             splits[nodes] = np.where(oblique, optimizer.splits, splits[nodes])
             tree = problem.relabel(with_splits(tree, splits))

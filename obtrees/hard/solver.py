@@ -198,26 +198,24 @@ def newton_step(
         step[n_features] -= mean[j] * step[j]
     return step
 
-# %% ../../nbs/library/hard/solver.ipynb #53de6ae0
+# %% ../../nbs/library/hard/solver.ipynb #545f86e0
 class Surrogate(NamedTuple):
     """The surrogate's penalties, and how far to solve it.
 
     Attributes
     ----------
     l1, l2 : the penalties λ1 and λ2.
-    noise : λ1 is raised to at least this multiple of the length of the residuals.
     max_terms : the most weights that may be nonzero.
     max_steps, tolerance : stop after so many Newton steps, or once one gains less than this share.
     """
 
     l1: float
     l2: float
-    noise: float = 0.0
     max_terms: int = 2**31
     max_steps: int = 2
     tolerance: float = 1e-2
 
-# %% ../../nbs/library/hard/solver.ipynb #85f0e70f
+# %% ../../nbs/library/hard/solver.ipynb #502a086d
 @kernel
 def newton(
     X: FloatArray,
@@ -230,20 +228,15 @@ def newton(
 ) -> None:
     """Improve `w` in place. `margin` holds the rows' margins, plus any fixed offsets, before and after."""
     slope, curve, change = np.empty(len(rows), f32), np.empty(len(rows), f32), np.empty(len(rows), f32)
-    loss = loss_along(margin, margin, f32(0), signed)
+    penalty = how.l1, how.l2
+    value = loss_along(margin, margin, f32(0), signed) + penalty_along(w, w, f32(0), penalty)
     for _ in range(how.max_steps if len(rows) else 0):
         _derivatives(margin, signed, slope, curve)
-        squares = f32(0)
-        for residual in slope:
-            squares += residual * residual
-        penalty = max(how.l1, how.noise * np.sqrt(squares)), how.l2
-        value, t, trial = loss + penalty_along(w, w, f32(0), penalty), f32(2), np.inf
-        step = newton_step(X, rows, slope, curve, w, allowed, penalty)
+        step, t, trial = newton_step(X, rows, slope, curve, w, allowed, penalty), f32(2), np.inf
         project(X, rows, step, change)
         while t > 1e-6 and not trial < value:
             t *= f32(0.5)
-            loss = loss_along(margin, change, t, signed)
-            trial = loss + penalty_along(w, step, t, penalty)
+            trial = loss_along(margin, change, t, signed) + penalty_along(w, step, t, penalty)
         if not trial < value:
             break
         for j in range(len(w)):
@@ -252,6 +245,7 @@ def newton(
             margin[i] += t * change[i]
         if value - trial < how.tolerance * trial:
             break
+        value = trial
 
 # %% ../../nbs/library/hard/solver.ipynb #b84e3c59
 @kernel
@@ -338,10 +332,10 @@ def fit_splits(
     )
     return splits, margins
 
-# %% ../../nbs/library/hard/solver.ipynb #1e2029ad
+# %% ../../nbs/library/hard/solver.ipynb #1560eb07
 @kernel
 def stretch(w: FloatArray, margin: FloatArray, signed: FloatArray, penalty: tuple[float, float]) -> float:
-    """Return the factor that gives the split `w`, with these margins, the length that the surrogate prefers."""
+    """Return the factor that gives the split `w`, with these margins, the surrogate's preferred length."""
     length = penalty_along(w, w, f32(0), (1.0, 0.0))
     best, lowest, factor = 1.0, np.inf, 1 / length if length > 0 else 1.0
     for _ in range(40):

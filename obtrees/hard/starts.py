@@ -45,8 +45,10 @@ def given_start(problem: Problem, tree: Tree, max_depth: int) -> Tree:
     """Prepare any tree over the scaled columns as a start for TAO."""
     return to_surrogate_scale(problem, within_limits(problem, tree, max_depth))
 
-# %% ../../nbs/library/hard/starts.ipynb #9b14c64c
-def _random_splits(problem: Problem, rng: np.random.Generator, groups: Groups) -> FloatArray:
+# %% ../../nbs/library/hard/starts.ipynb #5773729f
+def _random_splits(
+    problem: Problem, rng: np.random.Generator, groups: Groups, is_last: BoolArray
+) -> FloatArray:
     splits = rng.normal(size=(groups.n_groups, problem.X.shape[1] + 1))
     splits[:, :-1] *= largest_terms(splits[:, :-1], problem.max_terms)
     margins = split_margins(problem.X, groups, splits, problem.n_jobs)

@@ -5,35 +5,67 @@
 # %% auto #0
 __all__ = ['class_neighbors', 'Jitter', 'with_synthetic_rows']
 
-# %% ../../nbs/library/hard/synthetic.ipynb #d01a5686
-from collections.abc import Callable
+# %% ../../nbs/library/hard/synthetic.ipynb #ed2eeece
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
-from sklearn.decomposition import PCA
-from sklearn.neighbors import NearestNeighbors
-from threadpoolctl import threadpool_limits
 
 from ..arrays import FloatArray, IndexArray, kernel
+from .groups import group_rows
 from .problem import Problem
 
-# %% ../../nbs/library/hard/synthetic.ipynb #0e715ec6
+# %% ../../nbs/library/hard/synthetic.ipynb #541ff6ee
+_BLOCK_ROWS = 800
+
+
+def _blocks(X: FloatArray, rows: IndexArray, rng: np.random.Generator) -> Iterator[IndexArray]:
+    if len(rows) <= _BLOCK_ROWS:
+        yield rows
+        return
+    pairs = np.tanh(X[rng.choice(rows, (2, 8))])
+    differences = pairs[0] - pairs[1]
+    along = X[rows] @ differences[np.square(differences).sum(axis=1).argmax()]
+    for half in np.array_split(rows[np.argsort(along, kind="stable")], 2):
+        yield from _blocks(X, half, rng)
+
+
+@kernel
+def _nearest(products: FloatArray, nearest: IndexArray) -> None:
+    """Fill `nearest` with each row's neighbours, given the rows' dot products. Too few rows are repeated."""
+    k, distances = min(nearest.shape[1], len(products)), np.empty(nearest.shape[1], np.float32)
+    lengths = np.empty(len(products), np.float32)
+    for i in range(len(products)):
+        lengths[i] = products[i, i] / 2
+    for i in range(len(products)):
+        for place in range(k):
+            distances[place], nearest[i, place] = np.inf, i
+        for step in range(len(products)):
+            other = i + step - len(products) * (i + step >= len(products))
+            distance, place = lengths[other] - products[i, other], k - 1
+            if distance < distances[place]:
+                while place and distances[place - 1] > distance:
+                    distances[place], nearest[i, place], place = (
+                        distances[place - 1],
+                        nearest[i, place - 1],
+                        place - 1,
+                    )
+                distances[place], nearest[i, place] = distance, other
+        for place in range(k, nearest.shape[1]):
+            nearest[i, place] = nearest[i, place - k]
+
+# %% ../../nbs/library/hard/synthetic.ipynb #564346cd
 def class_neighbors(problem: Problem, rng: np.random.Generator, k: int = 10) -> IndexArray:
     """Return, for each row, `k` near rows of its class, itself among them."""
-    X, n_rows = problem.X, len(problem.y)
-    if min(X.shape) > 128:
-        X = (
-            PCA(48, svd_solver="randomized", random_state=0)
-            .fit(X[rng.permutation(n_rows)[:4000]])
-            .transform(X)
-        )
-    neighbors = np.empty((n_rows, k), dtype=np.int64)
-    for label in np.unique(problem.y):
-        members = rng.permutation(np.flatnonzero(problem.y == label))
-        for rows in np.array_split(members, -(-len(members) // 20_000)):
-            index = NearestNeighbors(n_neighbors=min(k, len(rows)), algorithm="brute").fit(X[rows])
-            nearest = index.kneighbors(X[rows], return_distance=False)
-            neighbors[rows] = rows[nearest[:, np.arange(k) % nearest.shape[1]]]
+    neighbors = np.empty((len(problem.y), k), dtype=np.int64)
+    classes = group_rows(
+        np.zeros(len(problem.y), np.int64) if problem.regression else problem.y.copy(), problem.n_classes
+    )
+    for members in np.split(classes.rows, classes.offsets[1:-1]):
+        for rows in _blocks(problem.X, members, rng):
+            block, nearest = problem.X[rows], np.empty((len(rows), k), np.int64)
+            _nearest(block @ block.T, nearest)
+            neighbors[rows] = rows[nearest]
     return neighbors
 
 # %% ../../nbs/library/hard/synthetic.ipynb #c6e706ec
@@ -61,13 +93,14 @@ def _copy_flags(
             column = np.uint64(flags[k])
             moved[i, column] = X[np.uint64(donors[donor, i]), column]
 
-# %% ../../nbs/library/hard/synthetic.ipynb #6a0e7646
+# %% ../../nbs/library/hard/synthetic.ipynb #9bd6b28e
 class Jitter:
     """Makes new rows near the rows of a problem."""
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        with threadpool_limits(1, user_api="openmp"):  # or ties would fall by the number of cores
-            self.X, self.rng, self.neighbors = problem.X, rng, class_neighbors(problem, rng)
+        self.X, self.rng, self.neighbors = problem.X, rng, class_neighbors(problem, rng)
+        if problem.regression:
+            self.X = np.hstack([problem.X, problem.y], dtype=np.float32)
         low, high = self.limits = np.array([self.X.min(axis=0), self.X.max(axis=0)])
         self.flags = np.flatnonzero(((low == self.X) | (high == self.X)).all(axis=0) & (low < high))
 
@@ -80,22 +113,25 @@ class Jitter:
         _copy_flags(self.X, np.stack([near[0], near[2], rows]), self.flags, draws, spread, moved)
         return moved
 
-# %% ../../nbs/library/hard/synthetic.ipynb #31dad77d
+# %% ../../nbs/library/hard/synthetic.ipynb #14e26da8
 def with_synthetic_rows(
     problem: Problem,
     jitter: Jitter,
-    copies: int,
-    spread: float,
+    copies: float,
+    spread: float = 0.9,
     teacher: Callable[[FloatArray], IndexArray] | None = None,
 ) -> Problem:
     """Return the problem with `copies` new rows for each of its own, which come first."""
-    n_rows = len(problem.y)
-    source = np.tile(np.arange(n_rows), copies + 1)
-    X, y = np.empty((len(source), problem.X.shape[1]), dtype=np.float32), problem.y[source]
+    n_rows, width = problem.X.shape
+    source = np.append(np.arange(n_rows), np.resize(jitter.rng.permutation(n_rows), round(copies * n_rows)))
+    X, y = np.empty((len(source), width), dtype=np.float32), problem.y[source]
     X[:n_rows] = problem.X
-    for first in range(n_rows, len(source), 1024):
-        block = slice(first, first + 1024)
-        X[block] = jitter(source[block], spread)
-        if teacher is not None:
+    for first in range(n_rows, len(source), 4096):
+        block = slice(first, first + 4096)
+        moved = jitter(source[block], spread)
+        X[block] = moved[:, :width]
+        if problem.regression:
+            y[block] = moved[:, width:]
+        elif teacher is not None:
             y[block] = teacher(X[block])
     return replace(problem, X=X, y=y, weight=problem.weight[source])

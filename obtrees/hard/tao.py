@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['objective', 'sweep', 'descend', 'to_surrogate_scale']
 
-# %% ../../nbs/library/hard/tao.ipynb #dd08df72
+# %% ../../nbs/library/hard/tao.ipynb #bca6aead
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import BoolArray, FloatArray, IndexArray, kernel
 from ..core.tree import Tree
-from .care import Level, climb, splits_of, with_splits  # noqa: F401
+from .care import climb, splits_of, with_splits
 from .groups import split_margins
 from .problem import Problem
 from .solver import Surrogate, count_terms, fit_split, stretch
@@ -26,10 +26,12 @@ def objective(problem: Problem, tree: Tree) -> float:
     in_leaves = problem.objective.leaf_penalty(tree)[tree.leaves].sum()
     return float(problem.errors(tree) + problem.alpha * np.abs(tree.weights).sum() + in_leaves)
 
-# %% ../../nbs/library/hard/tao.ipynb #30a77895
+# %% ../../nbs/library/hard/tao.ipynb #edb559fa
 f32 = np.float32
 Rule = Literal["plain", "cautious", "relaxed"]
 _PLAIN, _CAUTIOUS, _RELAXED = range(3)
+_ROWS_PER_TERM, _FREE_TERMS = 1.5, 3  # "clearly more" is 1.5 √(terms − 3) rows
+PRICE_OF_TERMS = 4.0  # under caution, an oblique split pays 4 √(terms − 1) rows to displace a single column
 
 
 class _Node(NamedTuple):
@@ -50,8 +52,19 @@ def _penalty(split: FloatArray, alpha: float) -> float:
 
 
 @kernel
+def _errors(node: _Node) -> float:
+    errors = 0.0
+    for i, signed in enumerate(node.signed):
+        errors += abs(signed) * (not node.correct[i])
+    return errors
+
+
+@kernel
 def _offer(node: _Node, split: FloatArray, margins: FloatArray, alpha: float, least_gain: float) -> bool:
-    """Take `split` if the node's share does not rise, and its errors fall by at least `least_gain`."""
+    """Take `split` if the errors fall by `least_gain` or more, and the node's share does not rise.
+
+    With a negative `alpha`, the share is not looked at.
+    """
     gain = 0.0
     for i, signed in enumerate(node.signed):
         gain += abs(signed) * (np.float64((margins[i] >= 0) == (signed > 0)) - np.float64(node.correct[i]))
@@ -75,10 +88,10 @@ def _margins(X: FloatArray, rows: IndexArray, split: FloatArray) -> FloatArray:
         margins[i] = total + split[X.shape[1]]
     return margins
 
-# %% ../../nbs/library/hard/tao.ipynb #617a9f7c
+# %% ../../nbs/library/hard/tao.ipynb #d13bc617
 @kernel
 def _offer_surrogate(
-    X: FloatArray, node: _Node, unit: float, how: Surrogate, rule: int, price: float
+    X: FloatArray, node: _Node, unit: float, how: Surrogate, rule: int, caution: float
 ) -> None:
     w, signed = node.split.astype(f32), np.empty(len(node.rows), f32)
     for i in range(len(signed)):
@@ -91,29 +104,34 @@ def _offer_surrogate(
     for j in range(len(split)):
         split[j] /= length
     if rule == _RELAXED:
-        least_gain = unit * (price * np.sqrt(n_terms - 1) + 1e-9) if count_terms(node.split) == 1 else -np.inf
+        least_gain = -np.inf
+        if count_terms(node.split) == 1:  # a single column stays until it is beaten
+            least_gain = (
+                caution * (_errors(node) / 2 + PRICE_OF_TERMS * unit * np.sqrt(n_terms - 1)) + 1e-9 * unit
+            )
         _offer(node, split, rough.astype(np.float64), -1.0, least_gain)
     else:
-        least_gain = unit * (1.5 * np.sqrt(max(n_terms - 3, 0)) + 1e-9) if rule == _CAUTIOUS else -np.inf
+        least_gain = (
+            unit * (_ROWS_PER_TERM * np.sqrt(max(n_terms - _FREE_TERMS, 0)) + 1e-9)
+            if rule == _CAUTIOUS
+            else -np.inf
+        )
         _offer(node, split, _margins(X, node.rows, split), how.l1, least_gain)
 
-# %% ../../nbs/library/hard/tao.ipynb #fa149c8e
+# %% ../../nbs/library/hard/tao.ipynb #84afc7ed
 @kernel
-def _offer_thresholds(X: FloatArray, node: _Node, unit: float, alpha: float, rule: int, price: float) -> None:
-    n_rows, errors = len(node.rows), 0.0
+def _offer_thresholds(X: FloatArray, node: _Node, unit: float, alpha: float) -> None:
+    n_rows = len(node.rows)
     labels, weight = np.empty(n_rows, np.int64), np.empty(n_rows, f32)
     for i, signed in enumerate(node.signed):
-        labels[i], weight[i], errors = signed > 0, abs(signed) / unit, errors + (not node.correct[i])
-    if errors == 0:
-        return
+        labels[i], weight[i] = signed > 0, abs(signed) / unit
     sides = NodeRows(node.rows, labels, weight, weight, 2, ERRORS)
-    if rule != _RELAXED or count_terms(node.split) == 1:
-        split, margins = node.split.copy(), _margins(X, node.rows, node.split)
-        shift = best_cut(margins.astype(f32), sides, 1)[1]
-        split[-1] -= shift
-        for i in range(n_rows):
-            margins[i] -= shift
-        _offer(node, split, margins, alpha, 1e-9 * unit)
+    split, margins = node.split.copy(), _margins(X, node.rows, node.split)
+    shift = best_cut(margins.astype(f32), sides, 1)[1]
+    split[-1] -= shift
+    for i in range(n_rows):
+        margins[i] -= shift
+    _offer(node, split, margins, alpha, 1e-9 * unit)
     gain, column, threshold = best_column(X, sides, np.arange(X.shape[1]), 1)
     split, margins = np.zeros(len(node.split)), np.empty(n_rows)
     for sign in (1.0, -1.0):
@@ -123,7 +141,7 @@ def _offer_thresholds(X: FloatArray, node: _Node, unit: float, alpha: float, rul
         if gain > 0 and _offer(node, split, margins, alpha, 1e-9 * unit):
             return
 
-# %% ../../nbs/library/hard/tao.ipynb #b0c8fa45
+# %% ../../nbs/library/hard/tao.ipynb #1d17af06
 @kernel
 def _improve_nodes(
     X: FloatArray,
@@ -134,7 +152,7 @@ def _improve_nodes(
     first: int,
     last: int,
 ) -> None:
-    (nodes, rows, offsets, signed, correct), (rule, thresholds, price) = level, options
+    (nodes, rows, offsets, signed, correct), (rule, thresholds, caution) = level, options
     for group in range(first, last):
         own = slice(offsets[group], offsets[group + 1])
         node, total, balance = _Node(rows[own], signed[own], correct[own], splits[nodes[group]]), 0.0, 0.0
@@ -143,25 +161,26 @@ def _improve_nodes(
         if abs(balance) < total:  # some rows prefer each side
             unit = total / len(node.rows)
             if how.max_terms > 1 or not thresholds:
-                _offer_surrogate(X, node, unit, how, rule, price)
-            if thresholds:
-                _offer_thresholds(X, node, unit, how.l1, rule, price)
+                _offer_surrogate(X, node, unit, how, rule, caution)
+            if thresholds and _errors(node) > 0:
+                _offer_thresholds(X, node, unit, how.l1)
         no_split = np.zeros(len(node.split))
         no_split[-1] = 1 if balance >= 0 else -1
         _offer(node, no_split, np.full(len(node.rows), no_split[-1]), how.l1, -np.inf)
 
-# %% ../../nbs/library/hard/tao.ipynb #297c4175
+# %% ../../nbs/library/hard/tao.ipynb #017732b6
 def sweep(problem: Problem, tree: Tree, rule: Rule = "plain", thresholds: object = False) -> Tree:
     """Improve each node once, and then the leaves. With `thresholds`, those are among the candidates."""
     splits, how = splits_of(tree), problem.surrogate(max_steps=1 if rule == "relaxed" else 3)
-    options = ("plain", "cautious", "relaxed").index(rule), bool(thresholds), float(problem.term_price)
+    options = ("plain", "cautious", "relaxed").index(rule), bool(thresholds), float(problem.caution)
     for nodes, care, signed, correct in climb(problem, tree, splits):
         work = partial(_improve_nodes, problem.X, (nodes, *care, signed, correct), splits, how, options)
         in_ranges(work, care.offsets, 4 * tree.n_features, problem.n_jobs)
     return problem.relabel(with_splits(tree, splits))
 
 
-_LEAST_PROGRESS = 0.001  # the share by which a sweep must lower E for another to follow
+# The share by which a sweep must lower E for another to follow. After a search there is little left to gain.
+_LEAST_PROGRESS = {"plain": 0.001, "cautious": 0.02}
 
 
 def descend(
@@ -177,7 +196,7 @@ def descend(
     for _ in problem.steps(max_iter, "TAO"):
         tree = sweep(problem, tree, rule, thresholds)
         history.append(objective(problem, tree))
-        if history[-1] >= (1 - _LEAST_PROGRESS) * history[-2]:
+        if history[-1] >= (1 - _LEAST_PROGRESS[rule]) * history[-2]:
             break
     return tree, history
 

@@ -153,10 +153,10 @@ def _histograms(X: FloatArray, node: NodeRows, columns: IndexArray) -> FloatArra
                 counts[b, 1, c] += weight - own
     return counts
 
-# %% ../../nbs/library/hard/thresholds.ipynb #8f6b30f6
+# %% ../../nbs/library/hard/thresholds.ipynb #6a385c63
 @kernel
-def _gini_gains(counts: FloatArray) -> FloatArray:
-    """Return each column's largest fall in the Gini index between two bins; -1 if it has only one."""
+def _rough_gains(counts: FloatArray, criterion: int) -> FloatArray:
+    """Return each column's best score for a cut between two bins, or -1 if it has only one bin."""
     n_bins, n_labels, width = counts.shape
     for b in range(1, n_bins):
         for k in range(n_labels):
@@ -165,22 +165,30 @@ def _gini_gains(counts: FloatArray) -> FloatArray:
     total, n_total, gains = counts[n_bins - 1], f32(0), np.full(width, -1, f32)
     for k in range(n_labels):
         n_total += total[k, 0]
-    n_left, excess = np.empty(width, f32), np.empty(width, f32)
+    share, score = np.empty(width, f32), np.empty(width, f32)  # the share of the weight that goes left
     for b in range(n_bins - 1):
+        left = counts[b]
         for c in range(width):
-            n_left[c] = excess[c] = 0
+            share[c], score[c] = 0, n_total
         for k in range(n_labels):
             for c in range(width):
-                n_left[c] += counts[b, k, c] / n_total
-        for k in range(n_labels):
+                share[c] += left[k, c] / n_total
+        for k in range(n_labels if criterion == ENTROPY else 0):
             for c in range(width):
-                excess[c] += (counts[b, k, c] - n_left[c] * total[k, c]) ** 2
+                on_right = abs((total[k, c] - left[k, c]) * (f32(1) - share[c]))
+                score[c] -= np.sqrt(left[k, c] * share[c] * total[k, c]) + np.sqrt(on_right * total[k, c])
         for c in range(width):
-            balance = n_left[c] * (f32(1) - n_left[c])
-            gains[c] = max(gains[c], excess[c] / balance if balance > f32(1e-6) else f32(-1))
+            balance = share[c] * (f32(1) - share[c])
+            gain = (
+                abs(score[c])
+                if criterion == ENTROPY
+                else (left[0, c] - share[c] * total[0, c]) ** 2 / balance
+            )
+            gains[c] = max(gains[c], gain if balance > f32(1e-6) else f32(-1))
     return gains
 
-# %% ../../nbs/library/hard/thresholds.ipynb #c91ca6d4
+# %% ../../nbs/library/hard/thresholds.ipynb #82279d7d
+_FINALISTS = 3
 _SCREENED_CELLS = 16_384  # how much of a node's table the histograms read
 
 
@@ -189,13 +197,14 @@ def best_column(
     X: FloatArray, node: NodeRows, columns: IndexArray, min_rows: int
 ) -> tuple[float, int, float]:
     """Return the gain (-inf if there is no cut), the column and the threshold of the best single column."""
-    gains = _gini_gains(_histograms(X, sample_rows(node, max(_SCREENED_CELLS // len(columns), 64)), columns))
+    sample = sample_rows(node, max(_SCREENED_CELLS // len(columns), 64))
+    gains = _rough_gains(_histograms(X, sample, columns), node.criterion)
     best, values, n_cuts = (-np.inf, 0, 0.0), np.empty(len(node.rows), f32), 0
     for _ in range(len(columns)):
         leader = 0
         for c in range(len(columns)):
             leader = c if gains[c] > gains[leader] else leader
-        if n_cuts == 2 or gains[leader] < 0:
+        if n_cuts == _FINALISTS or gains[leader] < 0:
             break
         for i in range(len(values)):
             values[i] = X[np.uint64(node.rows[i]), np.uint64(columns[leader])]

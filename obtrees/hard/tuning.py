@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['TAOClassifierCV', 'TAORegressorCV']
 
-# %% ../../nbs/library/hard/tuning.ipynb #39a9c97a
+# %% ../../nbs/library/hard/tuning.ipynb #6c36d01b
 import inspect
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -36,7 +36,7 @@ from .estimators import TAOClassifier, TAORegressor
 from .fitted import HardTree, HardTreeClassifier, HardTreeRegressor
 from .objectives import Objective
 from .parameters import check_shared, generator, problem_for
-from .training import Settings, train
+from .training import Settings, run_pilot, train
 from ..tables.encoding import IgnoredColumnsWarning
 from ..threads import one_blas_thread
 
@@ -51,7 +51,7 @@ def _alphas(given: Any, weight: FloatArray) -> list[float]:
         check_number("each of alphas", alpha, 0)
     return sorted(set(map(float, given)))
 
-# %% ../../nbs/library/hard/tuning.ipynb #a016f66c
+# %% ../../nbs/library/hard/tuning.ipynb #696319ba
 class _Rows(NamedTuple):
     """Rows as the user gave them, so that each fold fits an encoding of its own."""
 
@@ -71,7 +71,7 @@ def _are_counts(X: FloatArray, sample_weight: FloatArray, n_folds: int) -> np.nd
 
 def _folds(
     model: Any, rows: _Rows, data: Training, sample_weight: FloatArray, groups: Any, rng: np.random.Generator
-) -> list[tuple[FloatArray, FloatArray]]:
+) -> list[Any]:
     """Return each fold's factors on the rows' weights, for training and for testing."""
     n_rows, counted = len(rows.y), np.flatnonzero(rows.weight)
     if model.cv is not None and not isinstance(model.cv, Integral):
@@ -79,7 +79,7 @@ def _folds(
         return [
             tuple(np.bincount(np.arange(n_rows)[part], minlength=n_rows) for part in split)
             for split in splits
-        ]  # type: ignore[misc]
+        ]
     if groups is not None:
         raise ValueError("groups needs a cv that uses them, such as GroupKFold().")
     check_number("cv", model.cv, 2, whole=True, also=[None])
@@ -134,7 +134,16 @@ def _choose(scores: FloatArray, sizes: list[tuple[int, int]], one_standard_error
         slack = np.full(len(means), _standard_error(scores)[best])
     return int(min(np.flatnonzero(means >= means[best] - slack - 1e-12), key=lambda k: (sizes[k], -means[k])))
 
-# %% ../../nbs/library/hard/tuning.ipynb #d9e2e10e
+# %% ../../nbs/library/hard/tuning.ipynb #88ac775c
+def _is_hopeless(scores: FloatArray) -> bool:
+    """Say whether the last two of the (candidates, folds) `scores` are clearly below the best."""
+    scores = scores[:, np.isfinite(scores).all(axis=0)]
+    if len(scores) < 3 or scores.shape[1] < 2:
+        return False
+    gaps = scores[scores.mean(axis=1).argmax()] - scores[-2:]
+    return bool((gaps.mean(axis=1) > 2 * _standard_error(gaps)).all())
+
+
 class _Tuned(HardTree):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune and fit the tree. `groups` goes to a splitter such as `GroupKFold`."""
@@ -144,14 +153,25 @@ class _Tuned(HardTree):
             raise ValueError("scoring must be one name or one callable.")
         X, rng = as_rows(X), generator(self)
         data, seed = self._start_fit(X, y, sample_weight), int(rng.integers(2**31))
-        sample_weight, alphas = checked_weights(sample_weight, X.shape[0]), _alphas(self.alphas, data.weight)
+        sample_weight, alphas = (
+            checked_weights(sample_weight, X.shape[0]),
+            _alphas(self.alphas, data.weight)[::-1],
+        )
         rows = self._rows(X, y, sample_weight)
-        folds = _folds(self, rows, data, sample_weight, groups, rng)
-        folds = tqdm(folds, "cross-validating", unit="fold", disable=not self.verbose)
-        scores = np.transpose([self._scores(rows, fold, data, alphas, seed) for fold in folds])
-        if not (scores := scores[:, np.isfinite(scores).all(axis=0)]).size:
+        paths = [
+            self._scores(rows, fold, data, alphas, seed)
+            for fold in _folds(self, rows, data, sample_weight, groups, rng)
+        ]
+        found = []
+        for by_fold in tqdm(
+            zip(*paths, strict=True), "cross-validating", len(alphas), disable=not self.verbose
+        ):
+            found.append(by_fold)
+            if self.alphas is None and _is_hopeless(np.array(found)):
+                break
+        if not (scores := np.array(found)[::-1, np.isfinite(found).all(axis=0)]).size:
             raise ValueError("The scoring is undefined on every fold; a class may have too few rows for it.")
-        self._keep_best(self._candidates(data, alphas, seed), scores, data)
+        self._keep_best(list(self._candidates(data, alphas[: len(found)], seed))[::-1], scores, data)
         return self
 
     def _refit(self, X: Any, y: Any) -> Self:
@@ -170,22 +190,20 @@ class _Tuned(HardTree):
         return _Rows(X, labels, with_class_weights(sample_weight, self.class_weight, labels))
 
     def _single(self, **changes: Any) -> Any:
-        """Return an unfitted plain estimator with this one's settings. Class weights are in the rows' weights."""
+        """Return a plain estimator with these settings, but for class weights, which the rows carry."""
         model = TAORegressor() if is_regressor(self) else TAOClassifier()
         shared = (model.get_params().keys() & self.get_params().keys()) - {"class_weight", "verbose"}
         return model.set_params(**{name: getattr(self, name) for name in shared} | changes)
 
-    def _candidates(self, data: Training, alphas: list[float], seed: int) -> list[Any]:
-        problem, unit = problem_for(self._single(), data)
+    def _candidates(self, data: Training, alphas: list[float], seed: int) -> Iterator[Any]:
+        (problem, unit), rng = problem_for(self._single(), data), np.random.default_rng(seed)
         settings = Settings(self.max_depth, tune=False, max_iter=self.max_iter)
         with one_blas_thread:
-            trained = [
-                train(problem.penalised(a / unit), settings, np.random.default_rng(seed)) for a in alphas
-            ]
-        return [
-            self._single(alpha=a)._keep(data, one, unit, rounded=False)
-            for a, one in zip(alphas, trained, strict=True)
-        ]
+            pilot = run_pilot(problem, settings._replace(tune=True), rng)
+        for alpha in alphas:
+            with one_blas_thread:
+                trained = train(problem, settings._replace(plan=pilot._replace(alpha=alpha / unit)), rng)
+            yield self._single(alpha=alpha)._keep(data, trained, unit, rounded=False)
 
     def _scores(
         self,
@@ -194,10 +212,11 @@ class _Tuned(HardTree):
         whole: Training,
         alphas: list[float],
         seed: int,
-    ) -> list[float]:
+    ) -> Iterator[float]:
         training, held_out = map(rows.weighted, fold)
         if not len(training.y) or not len(held_out.y):
-            return [np.nan] * len(alphas)
+            yield from [np.nan] * len(alphas)
+            return
         # "1", "2", "3+" must not pass for numbers in a fold without "3+".
         categories = [column.kind == "category" for column in whole.encoding.columns]
         with warnings.catch_warnings(action="ignore", category=IgnoredColumnsWarning):
@@ -208,8 +227,9 @@ class _Tuned(HardTree):
             )
         by_loss = {"log_loss": "neg_log_loss", "squared_error": "neg_mean_squared_error"}
         scoring = self.scoring or (by_loss.get(self.loss) if isinstance(self.loss, str) else _own_loss)
-        scorer, models = check_scoring(self._single(), scoring), self._candidates(data, alphas, seed)
-        return [_score(scorer, _takes_weights(scoring), model, held_out) for model in models]
+        scorer = check_scoring(self._single(), scoring)
+        for model in self._candidates(data, alphas, seed):
+            yield _score(scorer, _takes_weights(scoring), model, held_out)
 
     def _keep_best(self, models: list[Any], scores: FloatArray, data: Training) -> None:
         sizes = [(model.tree_.n_leaves, model.tree_.n_nonzero) for model in models]
@@ -235,7 +255,7 @@ def _own_loss(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     problem, _ = problem_for(model, data)
     return -problem.errors(data.to_scaled(model.tree_)) / len(data.y)
 
-# %% ../../nbs/library/hard/tuning.ipynb #6cf8bec9
+# %% ../../nbs/library/hard/tuning.ipynb #cf620382
 @register
 class TAOClassifierCV(_Tuned, HardTreeClassifier):
     """A hard oblique tree whose penalty is chosen by cross-validation.
@@ -243,12 +263,12 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
     Parameters
     ----------
     alphas : list of float or None, default=None
-        The penalties to try; None takes nine that suit the number of rows.
+        The penalties to try; None takes up to nine that suit the number of rows.
     cv : int, splitter, list of splits or None, default=None
         A number means shuffled, stratified folds. None means 5, or 3 above 10,000 rows.
     scoring : str, callable or None, default=None
-        What to maximise, as in scikit-learn; None is minus the loss, or accuracy under zero-one loss. Rows count
-        by their weights, if the scorer takes `sample_weight`.
+        What to maximise, as in scikit-learn; None is minus the loss, or accuracy under zero-one loss.
+        Rows count by their weights, if the scorer takes `sample_weight`.
     one_standard_error : bool, default=False
         Take the smallest tree within one standard error of the best score. Otherwise a smaller tree is taken
         only if the folds cannot tell it from the best.
@@ -287,7 +307,8 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
     max_depth_ : int
         `max_depth`, or else the depth that the chosen tree reached.
     cv_results_ : dict of arrays
-        For each penalty: `max_depth`, `alpha`, `n_leaves`, `n_nonzero`, `mean_test_score` and `standard_error`.
+        For each penalty: `max_depth`, `alpha`, `n_leaves`, `n_nonzero`, `mean_test_score` and
+        `standard_error`.
     best_index_ : int
         The chosen entry of `cv_results_`.
     best_score_ : float
@@ -342,7 +363,7 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-# %% ../../nbs/library/hard/tuning.ipynb #3bb8b846
+# %% ../../nbs/library/hard/tuning.ipynb #821853a5
 @register
 class TAORegressorCV(_Tuned, HardTreeRegressor):
     """A hard oblique regression tree whose penalty is chosen by cross-validation.
@@ -350,7 +371,7 @@ class TAORegressorCV(_Tuned, HardTreeRegressor):
     Parameters
     ----------
     alphas : list of float or None, default=None
-        The penalties to try; None takes nine that suit the number of rows.
+        The penalties to try; None takes up to nine that suit the number of rows.
     cv : int, splitter, list of splits or None, default=None
         A number means shuffled, stratified folds. None means 5, or 3 above 10,000 rows.
     scoring : str, callable or None, default=None
@@ -391,7 +412,8 @@ class TAORegressorCV(_Tuned, HardTreeRegressor):
     max_depth_ : int
         `max_depth`, or else the depth that the chosen tree reached.
     cv_results_ : dict of arrays
-        For each penalty: `max_depth`, `alpha`, `n_leaves`, `n_nonzero`, `mean_test_score` and `standard_error`.
+        For each penalty: `max_depth`, `alpha`, `n_leaves`, `n_nonzero`, `mean_test_score` and
+        `standard_error`.
     best_index_ : int
         The chosen entry of `cv_results_`.
     best_score_ : float

@@ -61,7 +61,7 @@ def _path_cost(tree: Tree, X: FloatArray) -> Cost:
     work = search_leaves(tree, X)[1] / len(X)
     return Cost(len(tree.splits), tree.n_leaves, nonzeros, work, float(opened.sum(axis=1).mean()))
 
-# %% ../../nbs/library/study/costs.ipynb #916c8ef6
+# %% ../../nbs/library/study/costs.ipynb #bf720288
 def _cart_cost(model: Any, X: Any) -> Cost:
     leaves, visited = int(model.get_n_leaves()), model.decision_path(X).nnz / np.shape(X)[0] - 1
     return Cost(leaves - 1, leaves, 2 * (leaves - 1) + leaves, visited, visited)
@@ -71,7 +71,8 @@ def _forest_cost(model: Any, X: Any) -> Cost:
     trees = model.estimators_
     total = Cost(*map(sum, zip(*(cost(tree, X) for tree in trees), strict=True)))
     if isinstance(model, ForestModel):
-        nonzeros, n_outputs = model.n_parameters_, trees[0].tree_.values.shape[1]  # type: ignore[attr-defined]
+        nonzeros = model.n_parameters_  # type: ignore[attr-defined]
+        n_outputs = trees[0].tree_.values.shape[1]
     else:
         stored = [tree.tree_.value[tree.tree_.children_left < 0] for tree in trees]
         nonzeros, n_outputs = 2 * total.decision_nodes + sum(map(np.count_nonzero, stored)), stored[0][0].size
