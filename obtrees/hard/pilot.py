@@ -69,7 +69,7 @@ def _ladder(
                 [held.row_losses(with_final_leaves(train, tree, m, train.unit)) for m in _shrinkages(train)]
             )
 
-# %% ../../nbs/library/hard/pilot.ipynb #9a045b55
+# %% ../../nbs/library/hard/pilot.ipynb #76c6ddc0
 _CLEARLY_WORSE, _TOO_CLOSE = 2.5, 0.2  # standard errors
 
 
@@ -87,7 +87,7 @@ def _best_rung(ladders: list[Iterator[FloatArray]]) -> tuple[int, int, float]:
     smoothed = (padded[:-2] + 4 * padded[1:-1] + padded[2:]) / 6
     gaps = smoothed - smoothed[smoothed.sum(axis=1).argmin()]
     chosen = int(np.flatnonzero(gaps.sum(axis=1) <= _TOO_CLOSE * np.linalg.norm(gaps, axis=1))[-1])
-    return chosen, shrinkages[chosen], float(smoothed.sum(axis=1).min())
+    return chosen, shrinkages[chosen], float(np.sum(rungs, axis=1).min())
 
 # %% ../../nbs/library/hard/pilot.ipynb #0371918b
 FEWEST_ROWS = 20  # fewer cannot be spared

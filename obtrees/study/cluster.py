@@ -78,7 +78,7 @@ class _Workers:
             raise ConnectionError(f"The Dask cluster has had no worker for {PATIENCE_SECONDS:g} s: {cause}.")
         return sum(threads.values())
 
-# %% ../../nbs/library/study/cluster.ipynb #3e03e0c5
+# %% ../../nbs/library/study/cluster.ipynb #934d9dd4
 _POLL_SECONDS = 0.02
 
 
@@ -96,7 +96,8 @@ def on_cluster(scheduler: str, data: Any, calls: Iterator[Callable[[Any], Any]])
         shared = client.submit(_first, data, pure=False)
         running: dict[Any, int] = {}
         while True:
-            room = 2 * max(workers.count_threads(), 1) - len(running)
+            # No call waits on a worker, where Dask would blame it too if another killed that worker.
+            room = max(workers.count_threads(), 1) - len(running)
             for number, call in islice(waiting, max(room, 0)):
                 try:
                     running[client.submit(call, shared, key=f"obtrees-{client.id}-{number}")] = number
