@@ -3,12 +3,15 @@
 AUC is one class against the rest, weighted by class size. Our models get the tables as they are.
 """
 
+import argparse
 import warnings
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from harness import (
+    RESULTS,
     Record,
     encoded,
     everyday_table,
@@ -83,13 +86,13 @@ def parameters(model: Any) -> float:
     return sum(2 * (t.n_leaves - 1) + np.count_nonzero(t.value[t.children_left < 0]) for t in trees)
 
 
-def measure(table: str) -> list[Record]:
+def measure(table: str, skipped: list[str]) -> list[Record]:
     warnings.simplefilter("ignore")
     warm_up_all()
     frames, records = everyday_table("classification", table), []
     for name, make in (OURS | PEERS).items():
         data = frames if name in OURS else encoded(frames)
-        for seed in range(3 if name in REPEATED else 1):
+        for seed in range(0 if name in skipped else 3 if name in REPEATED else 1):
             model = make(random_state=seed)
             record = {"table": table, "model": name, "seed": seed, "fit_seconds": timed_fit(model, data)}
             with threadpool_limits(1):
@@ -104,5 +107,10 @@ def measure(table: str) -> list[Record]:
 
 
 if __name__ == "__main__":
-    rows = in_parallel(measure, [(table,) for table in table_names("classification")])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--keep", nargs="+", default=[], help="models whose stored rows are kept")
+    kept = parser.parse_args().keep
+    rows = in_parallel(measure, [(table, kept) for table in table_names("classification")])
+    if kept:
+        rows += pd.read_csv(RESULTS / "everyday.csv").query("model in @kept").to_dict("records")
     write_results("everyday", rows, ["lightgbm", "interpret-core"])

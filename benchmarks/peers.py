@@ -127,16 +127,14 @@ def main() -> None:
     parser.add_argument("datasets", nargs="*", default=list(DEPTHS), help=f"default: {' '.join(DEPTHS)}")
     limit = "seconds for a peer's trial, and twice that for its fit; any fit over half of it gets one seed"
     parser.add_argument("--limit", type=float, default=60, help=limit)
-    parser.add_argument(
-        "--ours", action="store_true", help="keep the stored rows of the other oblique libraries"
-    )
+    parser.add_argument("--models", nargs="+", help="measure only these, and keep the others' stored rows")
     options = parser.parse_args()
-    names = (*OURS, "CART", "random forest") if options.ours else (*OURS, *RIVALS)
+    names = options.models or (*OURS, *RIVALS)
     jobs = [(name, dataset) for dataset in options.datasets[::-1] for name in names]
     with ThreadPoolExecutor(joblib.cpu_count()) as threads:
         found = threads.map(lambda job: list(measure(*job, options.limit)), jobs)
         rows = [row for records in tqdm(found, total=len(jobs), unit="model") for row in records]
-    if options.ours:
+    if options.models:
         rows += pd.read_csv(RESULTS / "peers.csv").query("model not in @names").to_dict("records")
     write_results("peers", rows, PACKAGES)
 

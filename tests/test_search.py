@@ -29,7 +29,7 @@ def test_jittered_copies_share_their_rows_weight():
 def test_the_number_of_copies_has_no_cliff():
     sizes = np.unique(np.geomspace(10, 40_000, 400).astype(int))
     totals = [n * (1 + n_copies(Problem(np.zeros((n, 1)), np.zeros(n), np.ones(n), 2, 0))) for n in sizes]
-    assert (np.diff(totals) >= -1e-6).all() and (np.diff(totals) <= 6 * np.diff(sizes) + 1e-6).all()
+    assert (np.diff(totals) >= -1e-6).all() and (np.diff(totals) <= 12 * np.diff(sizes) + 1e-6).all()
 
 
 def test_the_last_level_counts_errors_and_not_entropy():

@@ -294,3 +294,12 @@ def test_any_changed_bytes_are_refused_or_harmless(path, kind, seed):
     start, patch = rng.integers(len(data)), rng.choice([b"", b"-", b"9", b"e99", b",", b"]", b"\xff"])
     path.write_bytes(data[:start] + patch + data[start + rng.choice([0, 1, 20, len(data)]) :])
     assert_refused_or_sound(path)
+
+
+@pytest.mark.parametrize("kind", ["linear", "regressor", "forest"])
+def test_version_2_files_still_predict_what_they_did(kind):
+    folder = FIXTURES.with_name("version2")
+    model, expected = load(folder / f"{kind}.json"), json.loads((folder / "expected.json").read_text())[kind]
+    np.testing.assert_allclose(
+        getattr(model, "predict_proba", model.predict)(TABLE[:12]), expected, atol=1e-9
+    )

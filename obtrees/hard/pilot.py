@@ -89,7 +89,7 @@ def _best_rung(ladders: list[Iterator[FloatArray]]) -> tuple[int, int, float]:
     chosen = int(np.flatnonzero(gaps.sum(axis=1) <= _TOO_CLOSE * np.linalg.norm(gaps, axis=1))[-1])
     return chosen, shrinkages[chosen], float(np.sum(rungs, axis=1).min())
 
-# %% ../../nbs/library/hard/pilot.ipynb #0371918b
+# %% ../../nbs/library/hard/pilot.ipynb #ef1d1e42
 FEWEST_ROWS = 20  # fewer cannot be spared
 _CAUTIOUS_HANDICAP = 1.05
 
@@ -116,7 +116,6 @@ def plan(
         rung, shrinkage, loss = _best_rung(
             [_ladder(fold, rungs, cautions[k], max_depth, rng) for fold in folds]
         )
-        scores[Plan(rungs[rung], cautions[k], shrinkages[shrinkage])] = (
-            loss * _CAUTIOUS_HANDICAP ** cautions[k]
-        )
+        loss = _CAUTIOUS_HANDICAP * loss - problem.unit if cautions[k] else loss
+        scores[Plan(rungs[rung], cautions[k], shrinkages[shrinkage])] = loss
     return min(scores, key=scores.__getitem__)

@@ -40,18 +40,17 @@ def explore(
         tree = regrow(problem, tree, max_depth, rng)
     return tree
 
-# %% ../../nbs/library/hard/search.ipynb #ebfcd78a
-_ENOUGH_ROWS, _MOST_COPIES = 20_000, 5
+# %% ../../nbs/library/hard/search.ipynb #faa05560
+_ENOUGH_ROWS, _MOST_COPIES = 24_000, 5
+_TOO_FEW_ROWS = 20  # for a row to have near neighbours
 _MOST_CELLS = 2_000_000  # rows × classes, since every node holds a number for each class
-_SMOOTHING_PER_COPY = 0.5
+_SMOOTHING_PER_COPY = 0.35
 
 
 def n_copies(problem: Problem) -> float:
     """Return how many synthetic rows to make for each real one."""
-    if problem.row_weight is not None:  # the rows of a table of counts have no neighbours to speak of
-        return 0.0
-    enough = min(_ENOUGH_ROWS, _MOST_CELLS / problem.n_classes)
-    return float(np.clip(enough / len(problem.y) - 1, 0, _MOST_COPIES))
+    n_rows, enough = len(problem.y), min(_ENOUGH_ROWS, _MOST_CELLS / problem.n_classes)
+    return max(min(enough / n_rows - 1, n_rows / _TOO_FEW_ROWS - 1, _MOST_COPIES), 0.0)
 
 
 def row_supply(problem: Problem, rng: np.random.Generator) -> Callable[[], Problem] | None:

@@ -26,10 +26,11 @@ def objective(problem: Problem, tree: Tree) -> float:
     in_leaves = problem.objective.leaf_penalty(tree)[tree.leaves].sum()
     return float(problem.errors(tree) + problem.alpha * np.abs(tree.weights).sum() + in_leaves)
 
-# %% ../../nbs/library/hard/tao.ipynb #edb559fa
+# %% ../../nbs/library/hard/tao.ipynb #132465ae
 f32 = np.float32
 Rule = Literal["plain", "cautious", "relaxed"]
 _PLAIN, _CAUTIOUS, _RELAXED = range(3)
+_PROVEN_ROWS = 100  # a single column that serves so many care rows stays until it is beaten
 _ROWS_PER_TERM, _FREE_TERMS = 1.5, 3  # "clearly more" is 1.5 √(terms − 3) rows
 PRICE_OF_TERMS = 4.0  # under caution, an oblique split pays 4 √(terms − 1) rows to displace a single column
 
@@ -88,7 +89,7 @@ def _margins(X: FloatArray, rows: IndexArray, split: FloatArray) -> FloatArray:
         margins[i] = total + split[X.shape[1]]
     return margins
 
-# %% ../../nbs/library/hard/tao.ipynb #d13bc617
+# %% ../../nbs/library/hard/tao.ipynb #b02c3370
 @kernel
 def _offer_surrogate(
     X: FloatArray, node: _Node, unit: float, how: Surrogate, rule: int, caution: float
@@ -105,7 +106,7 @@ def _offer_surrogate(
         split[j] /= length
     if rule == _RELAXED:
         least_gain = -np.inf
-        if count_terms(node.split) == 1:  # a single column stays until it is beaten
+        if count_terms(node.split) == 1 and (caution > 0 or len(node.rows) >= _PROVEN_ROWS):
             least_gain = (
                 caution * (_errors(node) / 2 + PRICE_OF_TERMS * unit * np.sqrt(n_terms - 1)) + 1e-9 * unit
             )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['make_objective', 'Settings', 'Trained', 'run_pilot', 'train']
 
-# %% ../../nbs/library/hard/training.ipynb #2661ea6c
+# %% ../../nbs/library/hard/training.ipynb #41666489
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from .bagging import graded
 from .finishing import finish
 from .linear import Linear
 from .objectives import LogLoss, Objective, SquaredError, ZeroOne
-from .pilot import Plan, plan
+from .pilot import FEWEST_ROWS, Plan, plan
 from .problem import Problem
 from .pruning import prune_by_cost
 from .search import DEEPEST, search
@@ -91,7 +91,7 @@ def _start(problem: Problem, settings: Settings, rng: np.random.Generator) -> tu
         return problem, (random_start if start == "random" else cart_start)(problem, depth, rng)
     return _searched(problem, depth, settings, rng)
 
-# %% ../../nbs/library/hard/training.ipynb #6b6d8f5e
+# %% ../../nbs/library/hard/training.ipynb #38090eb7
 _SHARE_FOR_CONSTANT_LEAVES = 0.3  # of the penalty
 
 
@@ -108,7 +108,7 @@ def _searched(
         problem = replace(rows, objective=problem.objective).penalised(problem.alpha) if has_softmax else rows
     else:
         tree = search(rows, depth, rng)
-        if isinstance(problem.objective, LogLoss) and problem.row_weight is None:
+        if isinstance(problem.objective, LogLoss) and len(problem.y) >= FEWEST_ROWS:
             return graded(problem, tree, depth, rng)
     return problem, prune_by_cost(problem, tree) if has_softmax else tree
 
