@@ -303,3 +303,11 @@ def test_version_2_files_still_predict_what_they_did(kind):
     np.testing.assert_allclose(
         getattr(model, "predict_proba", model.predict)(TABLE[:12]), expected, atol=1e-9
     )
+
+
+def test_a_class_defined_again_in_a_notebook_does_not_displace_the_packages(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "_KINDS", dict(storage._KINDS))
+    copy = storage.register(type("TAOClassifier", (TAOClassifier,), {"__module__": "__main__"}))
+    for kind in (TAOClassifier, copy):
+        kind().fit([[0], [1]], [0, 1]).save(tmp_path / "tree.json")
+        assert type(load(tmp_path / "tree.json")) is TAOClassifier

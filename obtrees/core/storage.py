@@ -168,17 +168,24 @@ def _read_tree(content: _Tree, memory: _Allowance) -> Tree:
         raise ValueError("a leaf has `features`, which only a split can have")
     return tree
 
-# %% ../../nbs/library/core/storage.ipynb #0155f2ea
+# %% ../../nbs/library/core/storage.ipynb #453996d1
 _KINDS: dict[str, Any] = {}
+_REGISTERED: set[type] = set()
 _Class = TypeVar("_Class", bound=type)
+
+
+def _in_package(kind: type) -> bool:
+    return kind.__module__.startswith("obtrees.")
 
 
 def register(kind: _Class) -> _Class:
     """Let the models of this class be saved and loaded."""
-    _KINDS[kind.__name__] = kind
+    _REGISTERED.add(kind)
+    if _in_package(kind) or not _in_package(_KINDS.get(kind.__name__, kind)):
+        _KINDS[kind.__name__] = kind
     return kind
 
-# %% ../../nbs/library/core/storage.ipynb #e5fc8e80
+# %% ../../nbs/library/core/storage.ipynb #ef71e90d
 def _write_value(value: Any) -> Any:
     """Return `value` in JSON's types. It is a `TypeError` if only a pickle could hold it."""
     if isinstance(value, np.number | np.bool_):
@@ -199,7 +206,7 @@ def _write_value(value: Any) -> Any:
         return {"random_state": _write_value(value.get_state())}
     elif isinstance(value, Tree):
         return {"tree": _write_tree(value)}
-    elif type(value) in _KINDS.values():
+    elif type(value) in _REGISTERED:
         return {"model": _write_model(value)}
     raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
 
@@ -246,7 +253,7 @@ def _write_named(values: dict[str, Any]) -> dict[str, Any]:
             )
     return written
 
-# %% ../../nbs/library/core/storage.ipynb #65333c69
+# %% ../../nbs/library/core/storage.ipynb #96aa3016
 def _is_record(name: str, model: Any) -> bool:
     fitted = re.fullmatch(r"[a-z][a-z0-9_]*_", name) is not None
     return fitted and name[:-1] not in _Model.__struct_fields__ and not hasattr(type(model), name)
@@ -254,7 +261,7 @@ def _is_record(name: str, model: Any) -> bool:
 
 def _write_model(model: Any, *, in_forest: bool = False) -> dict[str, Any]:
     kind, state = type(model).__name__, vars(model)
-    if type(model) is not _KINDS.get(kind):
+    if type(model) not in _REGISTERED:
         raise TypeError(f"only this library's own models can be saved, and {kind} is not one of them")
     content: dict[str, Any] = {"kind": kind, "parameters": _write_named(model.get_params(deep=False))}
     if "encoding_" not in state:
