@@ -82,3 +82,12 @@ def test_bad_targets_and_a_classifiers_tree_are_named():
         TAORegressor().fit(X[:2], ["low", "high"])
     with pytest.raises(ValueError, match="init must be"):
         TAORegressor(init=TAOClassifier(max_depth=1).fit(X, y > 14).tree_).fit(X, y)
+
+
+def test_linear_leaves_stay_few_and_leave_out_most_noise_columns():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 30))
+    y = np.where(X[:, 0] > 0, 3 + 2 * X[:, 1], X[:, 2]) + rng.normal(size=3000)
+    model = TAORegressor(leaves="linear", random_state=0).fit(X[:2000], y[:2000])
+    assert model.get_n_leaves() <= 6 and model.score(X[2000:], y[2000:]) > 0.75
+    assert (model.tree_.linear.weights[model.tree_.leaves, 0, 3:] != 0).mean() < 0.5

@@ -97,8 +97,10 @@ def plain_objective(problem, tree, loss):
             if tree.regression
             else softmax(scores, axis=1).clip(np.finfo(float).tiny)
         )
-        slopes = linear.weights[tree.leaves]
-        penalty += goal.l1 * np.abs(slopes).sum() + goal.l2 / 2 * np.square(slopes).sum()
+        steps = linear.weights.copy()
+        steps[1:] -= linear.weights[tree.parents[1:]]
+        paid = goal.l1 * np.abs(steps).sum() + goal.l2 / 2 * (np.square(steps).sum() + tree.n_leaves)
+        penalty += paid / 5 if loss == "zero_one" else paid
     elif loss == "log_loss":
         penalty += (goal.prior * np.log(goal.prior / goal.prior.sum() / tree.values[tree.leaves])).sum()
     if loss == "squared_error":

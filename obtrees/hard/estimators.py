@@ -171,7 +171,7 @@ class TAOClassifier(_TAO, HardTreeClassifier):
         The penalty that was used.
     objective_history_ : array of shape (n_iter_ + 1,)
         E before the first TAO sweep and after each, before the leaves are shrunk. Where TAO ran on
-        synthetic or taught rows, as it does under the log loss, E is that of those rows and their penalty.
+        synthetic or taught rows, as with log loss or linear leaves, E is that of those rows and penalties.
     n_iter_ : int
         The number of TAO sweeps.
     classes_ : array of shape (classes,)
@@ -269,7 +269,7 @@ class TAORegressor(_TAO, HardTreeRegressor):
         The penalty that was used.
     objective_history_ : array of shape (n_iter_ + 1,)
         E before the first TAO sweep and after each, before the leaves are shrunk. Where TAO ran on
-        synthetic or taught rows, as it does under the log loss, E is that of those rows and their penalty.
+        taught rows, as it does after the default search, E is that of those rows and their penalty.
     n_iter_ : int
         The number of TAO sweeps.
 

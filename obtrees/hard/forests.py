@@ -323,7 +323,7 @@ class TAOForestRegressor(_Forest, Regressor):
         The most decision nodes on a path. With None, the trees grow until their leaves are pure.
     max_leaf_nodes : int or None, default=None
         The most leaves in each tree.
-    min_samples_leaf : int or float, default=15
+    min_samples_leaf : int or float, default=6
         The fewest training rows in a leaf of each tree; a float is a share of all rows.
     max_terms : int or None, default=None
         The most columns in one split; each level of a category counts as one. 1 gives an axis-aligned tree.
@@ -376,7 +376,7 @@ class TAOForestRegressor(_Forest, Regressor):
         leaves: str = "linear",
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
-        min_samples_leaf: float = 15,
+        min_samples_leaf: float = 6,
         max_terms: int | None = None,
         alpha: float | str = "auto",
         max_samples: float = 0.8,

@@ -20,19 +20,26 @@ from .objectives import Objective
 from .solver import Surrogate, newton, newton_step, penalty_along, project
 from ..threads import in_ranges
 
-# %% ../../nbs/library/hard/linear.ipynb #98f7792b
+# %% ../../nbs/library/hard/linear.ipynb #9f5ceee2
 f32 = np.float32
 
 
 @kernel
 def _fit_least_squares(
-    X: FloatArray, rows: IndexArray, y: FloatArray, weight: FloatArray, w: FloatArray, how: Surrogate
+    X: FloatArray,
+    rows: IndexArray,
+    y: FloatArray,
+    weight: FloatArray,
+    models: tuple[FloatArray, FloatArray],
+    how: Surrogate,
 ) -> None:
-    """Improve the float32 model `w` for the rows' own `y` and `weight`, in place."""
+    """Improve a float32 model, given its parent's, for the rows' own `y` and `weight`, in place."""
     fitted, change = np.empty(len(rows), f32), np.empty(len(rows), f32)
     slope, curve, allowed = np.empty(len(rows), f32), np.empty(len(rows), f32), np.ones(X.shape[1], np.bool_)
-    penalty = how.l1, how.l2
-    project(X, rows, w, fitted)
+    (model, parent), w, penalty = models, np.empty(X.shape[1] + 1, f32), (how.l1, how.l2)
+    for j in range(len(w)):
+        w[j] = model[j] - parent[j]
+    project(X, rows, model, fitted)
     for _ in range(how.max_steps):
         loss, along, bend = 0.0, 0.0, 0.0
         for i in range(len(rows)):
@@ -50,15 +57,39 @@ def _fit_least_squares(
             break
         for j in range(len(w)):
             w[j] += t * step[j]
+            model[j] = parent[j] + w[j]
         for i in range(len(rows)):
             fitted[i] += t * change[i]
         if gain < how.tolerance * (loss + before):
             break
 
-# %% ../../nbs/library/hard/linear.ipynb #63b246d9
+# %% ../../nbs/library/hard/linear.ipynb #92071914
+_SCALINGS = 3  # rounds of iterative scaling
+
+
 @kernel
 def _odds(score: float) -> float:
     return np.exp(min(max(score, -300.0), 300.0))
+
+
+@kernel
+def _match_counts(odds: FloatArray, weight: FloatArray, wanted: FloatArray, V: FloatArray) -> None:
+    """Move the biases until each class's expected weight is about `wanted`. `odds` is (classes, rows)."""
+    factor, share = np.ones(len(V)), np.empty(len(weight))
+    for _ in range(_SCALINGS):
+        share[:] = 0
+        for k in range(len(V)):
+            for i in range(len(weight)):
+                share[i] += factor[k] * odds[k, i]
+        for i in range(len(weight)):
+            share[i] = weight[i] / share[i]
+        for k in range(len(V)):
+            expected = 1e-100
+            for i in range(len(weight)):
+                expected += share[i] * odds[k, i]
+            factor[k] = wanted[k] / expected
+    for k in range(len(V)):
+        V[k, -1] += np.log(factor[k])
 
 
 @kernel
@@ -67,56 +98,57 @@ def _fit_softmax(
     rows: IndexArray,
     y: FloatArray,
     weight: FloatArray,
-    V: FloatArray,
+    models: tuple[FloatArray, FloatArray],
     how: Surrogate,
     prior: FloatArray,
 ) -> None:
-    """Improve the float32 (classes, features + 1) model `V` for the rows' own class numbers `y`, in place."""
-    n_rows, counts, present = len(rows), np.zeros(len(V)), np.empty(len(V), np.int64)
+    """Improve the float32 (classes, features + 1) model `V`, given its parent's, for the rows' own `y`."""
+    (V, parent), n_rows = models, len(rows)
+    counts, odds, total = np.zeros(len(V)), np.empty((len(V), n_rows)), np.zeros(n_rows)
+    margin, signed, step = np.empty(n_rows, f32), np.empty(n_rows, f32), np.empty(V.shape[1], f32)
     for i in range(n_rows):
         counts[int(y[i])] += weight[i]
-    n_present = 0
+    n_present = np.count_nonzero(counts)
     for k in range(len(V)):
-        present[n_present] = k
-        n_present += counts[k] > 0
-    for k in range(len(V)):
-        for j in range(V.shape[1] if counts[k] == 0 or n_present == 1 else 0):
-            V[k, j] = 0
-    scores, total = np.empty((n_present, n_rows), f32), np.zeros(n_rows)
-    for p in range(n_present):
-        project(X, rows, V[present[p]], scores[p])
+        for j in range(V.shape[1] - 1 if counts[k] == 0 or n_present == 1 else 0):
+            V[k, j] = parent[k, j]
+        project(X, rows, V[k], margin)
         for i in range(n_rows):
-            total[i] += _odds(scores[p, i])
-    margin, signed, others = np.empty(n_rows, f32), np.empty(n_rows, f32), np.empty(n_rows)
+            odds[k, i] = _odds(margin[i])
+            total[i] += odds[k, i]
     each = Surrogate(how.l1, how.l2, how.max_terms, 1 if n_present > 2 else 2, how.tolerance)
     for _ in range(how.max_steps if n_present > 1 else 0):
-        for p in range(len(V) == 2, n_present):
+        for k in range(len(V) == 2, len(V)):
+            if counts[k] == 0:
+                continue
             for i in range(n_rows):
-                others[i] = max(total[i] - _odds(scores[p, i]), 1e-13 * total[i])
-                margin[i] = scores[p, i] - np.log(others[i])
-                signed[i] = weight[i] if y[i] == present[p] else -weight[i]
-            newton(X, rows, signed, V[present[p]], margin, np.ones(X.shape[1], np.bool_), each)
-            project(X, rows, V[present[p]], scores[p])
+                total[i] = max(total[i] - odds[k, i], 1e-13 * total[i])
+                margin[i] = np.log(odds[k, i] / total[i])
+                signed[i] = weight[i] if y[i] == k else -weight[i]
+            for j in range(len(step)):
+                step[j] = V[k, j] - parent[k, j]
+            newton(X, rows, signed, step, margin, np.ones(X.shape[1], np.bool_), each)
+            for j in range(len(step)):
+                V[k, j] = parent[k, j] + step[j]
             for i in range(n_rows):
-                total[i] = others[i] + _odds(scores[p, i])
-    exposure = 0.0
-    for i in range(n_rows):
-        exposure += weight[i] / total[i]
+                odds[k, i] = _odds(margin[i] + np.log(total[i]))
+                total[i] += odds[k, i]
+    size = counts.sum()
     for k in range(len(V)):
-        if counts[k] == 0:
-            V[k, -1] = np.log(prior[k] * min(counts.sum() / (2 * prior.sum()), 1) / exposure)
+        counts[k] = (counts[k] + prior[k]) * size / (size + prior.sum())
+    _match_counts(odds, weight, counts, V)
 
-# %% ../../nbs/library/hard/linear.ipynb #f2cb44f7
+# %% ../../nbs/library/hard/linear.ipynb #47238c01
 @kernel
 def _fit_models(
     data: tuple[FloatArray, FloatArray, FloatArray, FloatArray],
-    level: tuple[IndexArray, IndexArray, FloatArray, FloatArray],
+    level: tuple[IndexArray, IndexArray, FloatArray, FloatArray, FloatArray],
     how: Surrogate,
     first: int,
     last: int,
 ) -> None:
     """Fit each group's model. `targets` is (outputs, rows), and the `prior` of a regressor is empty."""
-    (X, targets, all_weights, prior), (all_rows, offsets, models, bounds) = data, level
+    (X, targets, all_weights, prior), (all_rows, offsets, models, parents, bounds) = data, level
     for group in range(first, last):
         rows = all_rows[offsets[group] : offsets[group + 1]]
         y, weight = np.empty(len(rows)), np.empty(len(rows))
@@ -124,14 +156,17 @@ def _fit_models(
             for i, row in enumerate(rows):
                 y[i], weight[i] = targets[output, row], all_weights[row] / len(targets)
             if len(prior):
-                _fit_softmax(X, rows, y, weight, models[group], how, prior)
+                _fit_softmax(X, rows, y, weight, (models[group], parents[group]), how, prior)
             else:
-                _fit_least_squares(X, rows, y, weight, models[group, output], how)
+                _fit_least_squares(X, rows, y, weight, (models[group, output], parents[group, output]), how)
                 bounds[0, group, output], bounds[1, group, output] = y.min(), y.max()
 
-# %% ../../nbs/library/hard/linear.ipynb #295e9635
+# %% ../../nbs/library/hard/linear.ipynb #a018bbb7
 # The leaves' penalties, as multiples of λ. They were chosen on validation rows of the everyday tables.
-_LASSO, _RIDGE_OF_SOFTMAX, _RIDGE_OF_SQUARES = 0.2, 1.5, 0.3
+_LASSO, _RIDGE = 0.5, 4.0
+_PRICE_OF_LEAF = 0.5  # of λ₂
+_WORTH_IN_MISTAKES = 0.2  # of a unit of log loss, for which those penalties are meant
+_LEAST_RIDGE = 0.5  # in rows: even where splits are nearly free, a leaf has few rows for its many weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,11 +181,11 @@ class Linear(Objective):
     l2: float
     prior: FloatArray
     n_jobs: int = 1
+    row_weight: float = 1.0
 
     def penalised(self, alpha: float) -> "Linear":
         """Return the objective whose penalties go with the splits' penalty `alpha`."""
-        ridge = _RIDGE_OF_SQUARES if self.loss == "squared_error" else _RIDGE_OF_SOFTMAX
-        return replace(self, l1=_LASSO * alpha, l2=ridge * alpha)
+        return replace(self, l1=_LASSO * alpha, l2=_RIDGE * alpha + _LEAST_RIDGE * self.row_weight)
 
     def row_loss(self, tree: Tree, leaf: IndexArray, X: FloatArray, y: Any) -> FloatArray:
         outputs = leaf_outputs(tree, leaf, X)
@@ -161,8 +196,14 @@ class Linear(Objective):
         )
 
     def leaf_penalty(self, tree: Tree) -> FloatArray:
-        sizes = np.abs(self._models(tree).weights)
-        return (sizes * (self.l1 + self.l2 / 2 * sizes)).sum(axis=(1, 2))
+        weights = self._models(tree).weights
+        steps = np.abs(weights - _parents_weights(tree.parents, weights))
+        penalty = self.l1 * steps.sum(axis=(1, 2)) + self.l2 / 2 * np.square(steps).sum(axis=(1, 2))
+        for depth in range(1, tree.depth + 1):
+            here = tree.depths == depth
+            penalty[here] += penalty[tree.parents[here]] / 2
+        penalty += _PRICE_OF_LEAF * self.l2
+        return _WORTH_IN_MISTAKES * penalty if self.loss == "zero_one" else penalty
 
     def fit_leaves(self, tree: Tree, leaf: IndexArray, X: FloatArray, y: Any, weight: FloatArray) -> Tree:
         old = tree._with(linear=self._models(tree))
@@ -210,11 +251,18 @@ class Linear(Objective):
         old = self._models(tree).take(nodes if start is None else start)
         models = np.concatenate([old.weights, old.bias[:, :, None]], axis=2, dtype=f32)
         bounds = np.array([old.low, old.high] if tree.regression else np.empty((0, 0, 0)))
+        parents = np.zeros_like(models)
+        parents[:, :, :-1] = _parents_weights(tree.parents[nodes], self._models(tree).weights)
         data = X, np.array(np.atleast_2d(y.T), dtype=np.float64, order="C"), weight, self.prior
         how = Surrogate(float(self.l1), float(self.l2), max_steps=4, tolerance=1e-3)
-        work = partial(_fit_models, data, (*groups, models, bounds), how)
+        work = partial(_fit_models, data, (*groups, models, parents, bounds), how)
         in_ranges(work, groups.offsets, 4 * models[0].size, self.n_jobs)
         return _with_models(tree, nodes, LinearLeaves(models[:, :, :-1], models[:, :, -1], *bounds))
+
+
+def _parents_weights(parents: IndexArray, weights: FloatArray) -> FloatArray:
+    """Return the weights of the nodes `parents`, where the root's parent, -1, has zeros."""
+    return weights[parents] * (parents >= 0)[:, None, None]
 
 
 def _with_models(tree: Tree, nodes: IndexArray, models: LinearLeaves) -> Tree:

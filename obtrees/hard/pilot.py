@@ -89,7 +89,7 @@ def _best_rung(ladders: list[Iterator[FloatArray]]) -> tuple[int, int, float]:
     chosen = int(np.flatnonzero(gaps.sum(axis=1) <= _TOO_CLOSE * np.linalg.norm(gaps, axis=1))[-1])
     return chosen, shrinkages[chosen], float(np.sum(rungs, axis=1).min())
 
-# %% ../../nbs/library/hard/pilot.ipynb #ef1d1e42
+# %% ../../nbs/library/hard/pilot.ipynb #13085b1f
 FEWEST_ROWS = 20  # fewer cannot be spared
 _CAUTIOUS_HANDICAP = 1.05
 
@@ -106,10 +106,12 @@ def plan(
     problem: Problem, max_depth: int, rng: np.random.Generator, *, tune: bool, searches: bool = True
 ) -> Plan:
     """Choose the shrinkage, the penalty if `tune`, and the caution if the fit `searches`."""
-    alphas = [problem.unit * alpha for alpha in _ALPHAS] if tune else [problem.alpha]
-    cautions, shrinkages = [0.0, 1.0][: 1 + (searches and problem.max_terms != 1)], _shrinkages(problem)
+    ladder = _ALPHAS[1:] if problem.regression else _ALPHAS  # the lowest rung would grow a leaf for each row
+    alphas = [problem.unit * alpha for alpha in ladder] if tune else [problem.alpha]
+    cautions = [0.0, 1.0] if searches and problem.max_terms != 1 else [problem.caution]
+    shrinkages = _shrinkages(problem)
     if len(problem.y) < FEWEST_ROWS or len(alphas) * len(cautions) * len(shrinkages) == 1:
-        return Plan(alphas[0], shrinkage=shrinkages[0])
+        return Plan(alphas[0], cautions[0], shrinkages[0])
     folds, scores = holdouts(problem, rng), {}
     for k in problem.steps(len(cautions), "Pilot"):
         rungs = alphas[1::2] if k and tune else alphas  # columns are far less sensitive to the penalty

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['make_objective', 'Settings', 'Trained', 'run_pilot', 'train']
 
-# %% ../../nbs/library/hard/training.ipynb #41666489
+# %% ../../nbs/library/hard/training.ipynb #0202688c
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,7 +13,6 @@ import numpy as np
 
 from ..arrays import FloatArray
 from ..core.tree import Tree
-from .bagging import graded
 from .finishing import finish
 from .linear import Linear
 from .objectives import LogLoss, Objective, SquaredError, ZeroOne
@@ -23,8 +22,9 @@ from .pruning import prune_by_cost
 from .search import DEEPEST, search
 from .starts import cart_start, given_start, random_start, within_limits
 from .tao import descend
+from .teacher import graded, taught_search
 
-# %% ../../nbs/library/hard/training.ipynb #28d566ef
+# %% ../../nbs/library/hard/training.ipynb #7cd9f484
 _PRIOR_ROWS = 1.0  # the imaginary rows of each leaf under the log loss
 
 
@@ -46,7 +46,7 @@ def make_objective(
             _PRIOR_ROWS * row_weight * (np.bincount(y, weight, n_classes) + 1) / (weight.sum() + n_classes)
         )
     if leaves == "linear":
-        return Linear(loss, 0.0, 0.0, prior, n_jobs)
+        return Linear(loss, 0.0, 0.0, prior, n_jobs, row_weight)
     return LogLoss(prior) if loss == "log_loss" else ZeroOne() if loss == "zero_one" else SquaredError()
 
 # %% ../../nbs/library/hard/training.ipynb #0dcda73b
@@ -82,37 +82,52 @@ def _depth(problem: Problem, settings: Settings) -> int:
     return deepest if problem.max_leaves is None else min(deepest, problem.max_leaves - 1)
 
 
-def _start(problem: Problem, settings: Settings, rng: np.random.Generator) -> tuple[Problem, Tree]:
+def _start(
+    problem: Problem, settings: Settings, shrinkage: float, rng: np.random.Generator
+) -> tuple[Problem, Tree]:
     """Return the problem that TAO is to solve, which may have synthetic rows, and its first tree."""
     start, depth = settings.start, _depth(problem, settings)
     if isinstance(start, Tree):
         return problem, (within_limits if settings.resume else given_start)(problem, start, depth)
     if start != "search":
         return problem, (random_start if start == "random" else cart_start)(problem, depth, rng)
-    return _searched(problem, depth, settings, rng)
+    return _searched(problem, settings, shrinkage, rng)
 
-# %% ../../nbs/library/hard/training.ipynb #38090eb7
+# %% ../../nbs/library/hard/training.ipynb #108584ec
 _SHARE_FOR_CONSTANT_LEAVES = 0.3  # of the penalty
 
 
+def _has_softmax(problem: Problem) -> bool:
+    return isinstance(problem.objective, Linear) and not problem.regression
+
+
+def _with_constant_leaves(problem: Problem) -> Problem:
+    return replace(problem, objective=ZeroOne(), alpha=_SHARE_FOR_CONSTANT_LEAVES * problem.alpha)
+
+
+def _is_taught(problem: Problem) -> bool:
+    return type(problem.objective) in (LogLoss, SquaredError, Linear) and len(problem.y) >= FEWEST_ROWS
+
+
 def _searched(
-    problem: Problem, depth: int, settings: Settings, rng: np.random.Generator
+    problem: Problem, settings: Settings, shrinkage: float, rng: np.random.Generator
 ) -> tuple[Problem, Tree]:
-    has_softmax, rows = isinstance(problem.objective, Linear) and not problem.regression, problem
-    if has_softmax:
-        rows = replace(problem, objective=ZeroOne(), alpha=_SHARE_FOR_CONSTANT_LEAVES * problem.alpha)
+    depth, has_softmax = _depth(problem, settings), _has_softmax(problem)
+    rows = _with_constant_leaves(problem) if has_softmax else problem
     if settings.effort == "high":
         from obtrees.hard.distillation import long_search  # the only use of torch
 
         rows, tree = long_search(rows, depth, rng, tune=settings.tune)
         problem = replace(rows, objective=problem.objective).penalised(problem.alpha) if has_softmax else rows
+    elif _is_taught(problem) and problem.regression:
+        return taught_search(problem, depth, shrinkage, rng)
     else:
         tree = search(rows, depth, rng)
-        if isinstance(problem.objective, LogLoss) and len(problem.y) >= FEWEST_ROWS:
+        if _is_taught(problem):
             return graded(problem, tree, depth, rng)
     return problem, prune_by_cost(problem, tree) if has_softmax else tree
 
-# %% ../../nbs/library/hard/training.ipynb #2ed17930
+# %% ../../nbs/library/hard/training.ipynb #92f73cf4
 _TAUGHT_SHRINKAGE = 0.5  # leaves that were estimated from taught rows need little
 
 
@@ -135,7 +150,11 @@ def _for_searching(problem: Problem) -> Problem:
 def run_pilot(problem: Problem, settings: Settings, rng: np.random.Generator) -> Plan:
     """Return the pilot's plan for these settings."""
     depth, searches = _depth(problem, settings), settings.start == "search"
-    return plan(_for_searching(problem), depth, rng, tune=settings.tune, searches=searches)
+    if not _has_softmax(problem):
+        return plan(problem, depth, rng, tune=settings.tune, searches=searches)
+    caution = plan(_with_constant_leaves(problem), depth, rng, tune=settings.tune, searches=searches).caution
+    linear = replace(_for_searching(problem), caution=caution)
+    return plan(linear, depth, rng, tune=settings.tune, searches=False)
 
 
 def train(problem: Problem, settings: Settings, rng: np.random.Generator) -> Trained:
@@ -143,13 +162,13 @@ def train(problem: Problem, settings: Settings, rng: np.random.Generator) -> Tra
     searches, goal = settings.start == "search", problem.objective
     chosen = settings.plan or run_pilot(problem, settings, rng)
     problem = replace(_for_searching(problem).penalised(chosen.alpha), caution=chosen.caution)
-    rows, tree = _start(problem, settings, rng)
+    rows, tree = _start(problem, settings, chosen.shrinkage, rng)
     if isinstance(goal, Linear):
         rows = replace(rows, objective=replace(rows.objective, loss=goal.loss))  # type: ignore[type-var]
     if rows.max_leaves is not None and tree.n_leaves > rows.max_leaves:
         tree = prune_by_cost(rows, tree, rows.max_leaves)
     thresholds = settings.thresholds or rows.max_terms is not None
     tree, history = descend(rows, tree, settings.max_iter, "cautious" if searches else "plain", thresholds)
-    shrinkage = chosen.shrinkage if rows is problem or tree.linear else _TAUGHT_SHRINKAGE
+    shrinkage = chosen.shrinkage if rows.X is problem.X else _TAUGHT_SHRINKAGE
     tree = finish(problem, prune_by_cost(rows, tree), shrinkage, rows)
     return Trained(tree, rows.alpha if settings.effort == "high" else chosen.alpha, history)
