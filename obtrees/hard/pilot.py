@@ -17,7 +17,7 @@ from ..core.folds import deal_folds
 from .finishing import with_final_leaves
 from .growth import grow_greedily, single_leaf
 from .linear import Linear
-from .objectives import ZeroOne
+from .objectives import LogLoss, ZeroOne
 from .problem import Problem
 from .pruning import prune_by_cost
 from .tao import sweep
@@ -106,7 +106,8 @@ def plan(
     problem: Problem, max_depth: int, rng: np.random.Generator, *, tune: bool, searches: bool = True
 ) -> Plan:
     """Choose the shrinkage, the penalty if `tune`, and the caution if the fit `searches`."""
-    ladder = _ALPHAS[1:] if problem.regression else _ALPHAS  # the lowest rung would grow a leaf for each row
+    # These losses gain from nearly any split, so the lowest rung would only grow a huge tree slowly.
+    ladder = _ALPHAS[1:] if problem.regression or type(problem.objective) is LogLoss else _ALPHAS
     alphas = [problem.unit * alpha for alpha in ladder] if tune else [problem.alpha]
     cautions = [0.0, 1.0] if searches and problem.max_terms != 1 else [problem.caution]
     shrinkages = _shrinkages(problem)

@@ -72,8 +72,8 @@ _FEWEST_PASSES, _MOST_PASSES = 8, 20  # of refinement; the more copies there are
 _SHARE_OF_PENALTY = 0.5
 
 
-def search(problem: Problem, max_depth: int, rng: np.random.Generator) -> Tree:
-    """Return a good start for TAO, at most `max_depth` deep."""
+def search(problem: Problem, max_depth: int, rng: np.random.Generator, rounds: int = _ROUNDS) -> Tree:
+    """Return a good start for TAO, at most `max_depth` deep, after two or more `rounds` of regrowing."""
     problem = problem.penalised(_SHARE_OF_PENALTY * problem.alpha)
     draw = row_supply(problem, rng)
     rows = sample = problem if draw is None else draw()
@@ -82,7 +82,7 @@ def search(problem: Problem, max_depth: int, rng: np.random.Generator) -> Tree:
         sample = replace(
             problem.take(np.sort(rng.permutation(len(problem.y))[:size])), verbose=problem.verbose
         )
-    tree = explore(sample, max_depth, _ROUNDS - 2, rng)
+    tree = explore(sample, max_depth, rounds - 2, rng)
     if tree.depth >= max_depth or problem.max_leaves:
         tree = explore(sample, max_depth, _ROUNDS_AT_A_LIMIT - _ROUNDS, rng, tree)
     tree = explore(rows, max_depth, 2, rng, rows.relabel(tree))

@@ -79,7 +79,7 @@ def _two_rows(p: FloatArray, rng: np.random.Generator) -> tuple[IndexArray, Floa
     return np.append(likeliest[1], drawn), np.append(share, np.maximum(rest[:, -1], 1e-9))
 
 # %% ../../nbs/library/hard/teacher.ipynb #f65cb5b7
-_TEACHERS, _TEACHER_SHRINKAGE, _COPIES = 10, 2.0, 0.8
+_TEACHERS, _TEACHER_SHRINKAGE, _COPIES = 10, 2.0, 0.7
 _TEACHER_POWER = 1.3  # sharpens the forest's probabilities, which averaging makes too timid
 _OWN_SHARE, _LABEL_SHARE = 0.2, 0.45  # of the vote
 _TAUGHT_SHARE = 0.04  # of the splits' penalty and of the prior

@@ -95,6 +95,7 @@ def _start(
 
 # %% ../../nbs/library/hard/training.ipynb #108584ec
 _SHARE_FOR_CONSTANT_LEAVES = 0.3  # of the penalty
+_ROUNDS_BEFORE_GRADING = 2  # fewer than usual, since grading goes on growing the tree
 
 
 def _has_softmax(problem: Problem) -> bool:
@@ -121,10 +122,11 @@ def _searched(
         problem = replace(rows, objective=problem.objective).penalised(problem.alpha) if has_softmax else rows
     elif _is_taught(problem) and problem.regression:
         return taught_search(problem, depth, shrinkage, rng)
+    elif _is_taught(problem):
+        tree = search(rows, depth, rng) if has_softmax else search(rows, depth, rng, _ROUNDS_BEFORE_GRADING)
+        return graded(problem, tree, depth, rng)
     else:
         tree = search(rows, depth, rng)
-        if _is_taught(problem):
-            return graded(problem, tree, depth, rng)
     return problem, prune_by_cost(problem, tree) if has_softmax else tree
 
 # %% ../../nbs/library/hard/training.ipynb #92f73cf4
