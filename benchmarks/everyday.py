@@ -108,9 +108,12 @@ def measure(table: str, skipped: list[str]) -> list[Record]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--keep", nargs="+", default=[], help="models whose stored rows are kept")
+    parser.add_argument(
+        "--keep", nargs="+", default=[], help="models whose stored scores are kept, without times"
+    )
     kept = parser.parse_args().keep
     rows = in_parallel(measure, [(table, kept) for table in table_names("classification")])
     if kept:
-        rows += pd.read_csv(RESULTS / "everyday.csv").query("model in @kept").to_dict("records")
+        stored = pd.read_csv(RESULTS / "everyday.csv").query("model in @kept")
+        rows += stored.drop(columns=["fit_seconds", "predict_seconds"]).to_dict("records")
     write_results("everyday", rows, ["lightgbm", "interpret-core"])

@@ -1,33 +1,27 @@
-"""Forests, linear leaves and small trees on Letter and MNIST: accuracy against parameters, with one seed.
-
-The rows for Letter also show what each of a forest's options is worth.
-"""
+"""Forests, linear leaves and small trees on Letter and MNIST: accuracy against parameters, with one seed."""
 
 from harness import Record, fit_and_score, in_parallel, write_results
 
 from obtrees import TAOClassifier, TAOForestClassifier, load_dataset
 from obtrees.study.costs import cost
 
-THOROUGH = {"max_iter": 6, "max_samples": 0.9, "alpha": 0.1}
 FORESTS = {
-    "mnist": [{}, {"n_estimators": 5, "effort": "high", "max_depth": 8, "alpha": 3}],
-    "letter": [
-        {"max_iter": 0},
+    "mnist": [
+        {"effort": "high", "max_samples": 0.9, "max_depth": 10, "alpha": 0.1},
         {},
-        {"max_features": None},
-        {"leaves": "linear", "max_depth": 8},
+        {"n_estimators": 5, "effort": "high", "max_depth": 8, "alpha": 3},
+    ],
+    "letter": [
+        {},
         {"effort": "high", "max_samples": 0.9},
-        THOROUGH,
-        THOROUGH | {"n_estimators": 100},
+        {"effort": "high", "max_samples": 0.9, "n_estimators": 100},
         {"n_estimators": 5, "effort": "high", "alpha": 1},
     ],
 }
+LINEAR = {"leaves": "linear", "loss": "log_loss", "effort": "high"}
 TREES = {
-    "mnist": [{"max_depth": 8, "alpha": 3}, {"max_depth": 6, "leaves": "linear", "alpha": 3}],
-    "letter": [
-        {"max_depth": 11, "alpha": 0.2, "effort": "high"},
-        {"max_depth": 11, "leaves": "linear", "alpha": 0.05, "effort": "high"},
-    ],
+    "mnist": [LINEAR | {"max_depth": 6, "alpha": 0.3}, {"max_depth": 8, "alpha": 3}],
+    "letter": [{"max_depth": 11, "alpha": 0.2, "effort": "high"}, LINEAR | {"max_depth": 11, "alpha": 0.05}],
 }
 
 
