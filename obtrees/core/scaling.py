@@ -69,6 +69,26 @@ class Scaling:
         return _with_planes(tree, convert)
 
 # %% ../../nbs/library/core/scaling.ipynb #4b73ff4a
+_GAP = 5  # a code nearer than this widens the scale only a few times, which training can bear
+_MOST_CODES = 10  # on one side; surveys use up to ten, such as 990 to 999
+_TAIL = 0.05  # the share of rows that is too small to set a scale
+
+
+def _without_codes(column: FloatArray) -> FloatArray:
+    """Return the sorted `column` without the few repeated values that lie beyond a wide gap."""
+    values, counts = np.unique(column, return_counts=True)
+    median = column[len(column) // 2]
+    distances = np.sort(np.abs(column - median))
+    core = max(len(column) // 2, np.count_nonzero(distances == 0) + int(_TAIL * len(column)))
+    radius = distances[min(core, len(column) - 1)]
+    for outwards in (np.flatnonzero(values >= median), np.flatnonzero(values <= median)[::-1]):
+        d = np.abs(values[outwards] - median)
+        beyond = outwards[1:][np.logical_or.accumulate(d[1:] / _GAP > np.maximum(d[:-1], radius))]
+        if len(codes := beyond[counts[beyond] > 1]) <= _MOST_CODES:
+            counts[codes] = 0
+    return np.repeat(values, counts)
+
+# %% ../../nbs/library/core/scaling.ipynb #6ae87667
 def fit_scaling(X: FloatArray) -> Scaling:
     """Measure each column of the finite array `X`, on a fixed sample of its rows if they are many."""
     sample = X
@@ -76,13 +96,13 @@ def fit_scaling(X: FloatArray) -> Scaling:
         sample = X[np.sort(np.random.default_rng(0).choice(len(X), _SAMPLE_ROWS, replace=False))]
     center, scale, spread = np.zeros(X.shape[1]), np.ones(X.shape[1]), np.zeros(X.shape[1])
     for j in range(X.shape[1]):
-        column = np.sort(sample[:, j]).astype(np.float64)
+        column = _without_codes(np.sort(sample[:, j]).astype(np.float64))
         center[j] = column[len(column) // 2]
         if column[0] == column[-1]:  # the few other values, if any, lie outside the sample
             column = X[:, j].astype(np.float64)
         distances = np.sort(np.abs(column[column != center[j]] - center[j]))
         if len(distances):
-            cap = distances[int(0.95 * (len(distances) - 1))]
+            cap = distances[int((1 - _TAIL) * (len(distances) - 1))]
             scale[j] = cap * np.sqrt(np.mean((np.minimum(distances, cap) / cap) ** 2))
             spread[j] = scale[j] * np.sqrt(len(distances) / len(column))
     return Scaling(center, scale, spread)
