@@ -172,7 +172,7 @@ def test_the_default_resists_noisy_labels():
     assert default < 0.8 * plain and models[0].noise_ == 0 < models[1].noise_
 
 
-def test_what_the_pilot_chose_gives_the_same_tree_and_survives_a_warm_start():
+def test_what_validation_chose_gives_the_same_tree_and_survives_a_warm_start():
     seen = []
     model = soft(weight_decay="auto", warm_start=True).fit(X, y, callback=lambda e: seen.append(e.number))
     chosen = {"weight_decay": model.weight_decay_, "noise": model.noise_}

@@ -1,5 +1,7 @@
 """The torch path, run on the processor, against the fused kernels."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -78,3 +80,26 @@ def test_a_model_from_an_absent_device_still_predicts():
     assert model.score(X, y) > 0.9
     with pytest.raises(ValueError, match="cannot use device='cuda:99'"):
         model.predict(X, device="cuda:99")
+
+
+@pytest.mark.parametrize("number", [0, np.int64(1)])
+def test_a_number_names_a_cuda_device(monkeypatch, number):
+    def refuse(name):
+        raise LookupError(name)
+
+    model = SoftTreeClassifier(**SMALL).fit(X, y)
+    monkeypatch.setattr(device, "check_device", refuse)
+    with pytest.raises(LookupError, match=f"^cuda:{number}$"):
+        model.predict(X, device=number)
+    with pytest.raises(LookupError, match=f"^cuda:{number}$"):
+        model.set_params(device=number).fit(X, y)
+
+
+def test_free_memory_is_asked_of_a_device_with_an_index(monkeypatch):
+    # torch 2.4 refuses a bare "cuda" in mem_get_info. A tensor made there knows its device's index.
+    tensor = SimpleNamespace(device=torch.device("cuda:1"), item=float)
+    monkeypatch.setattr(torch, "zeros", lambda size, device: tensor)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda place: {1: (100, 999)}[torch.device(place).index])
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda place: 30)
+    monkeypatch.setattr(torch.cuda, "memory_allocated", lambda place: 10)
+    assert device.free_bytes("cuda") == 120

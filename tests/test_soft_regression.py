@@ -56,10 +56,41 @@ def test_loss_history_ends_at_the_stated_objective():
     assert model.loss_history_[-1] == pytest.approx(loss + penalty, rel=1e-2)
 
 
-def test_a_far_row_stays_within_the_leaves():
-    model = soft().fit(X, y)
-    leaves, far = model.tree_.values[model.tree_.leaves], model.predict(1e9 * (X - 0.5))
-    assert leaves.min() - 1e-9 <= far.min() < far.max() <= leaves.max() + 1e-9
+@pytest.mark.parametrize("options", [{}, {"optimizer": "sgd"}, {"early_stopping": True}])
+def test_predictions_stay_within_the_range_of_each_target(options, tmp_path):
+    targets, weight = np.column_stack([np.maximum(y - 15, 0), 0.1 * (y > 15) - 0.3]), np.arange(len(y)) > 0
+    targets[0] = -50  # a row without weight does not widen the range
+    soft(**options).fit(X, targets, weight).save(tmp_path / "model.json")
+    model, low, high = load(tmp_path / "model.json"), targets[1:].min(axis=0), targets[1:].max(axis=0)
+    for outputs in (model.predict(X), model.predict(1e9 * (X - 0.5)), model.tree_.values[model.tree_.leaves]):
+        assert (low <= outputs).all() and (outputs <= high).all()
+    assert model.score(X[1:], targets[1:]) > 0.6
+
+
+@pytest.mark.parametrize(
+    ("code", "every", "optimizer"),
+    [(-999, 10, "adam"), (-999, 10, "sgd"), (9999999, 10, "adam"), (9999999, 3, "adam"), (9999999, 3, "sgd")],
+)
+def test_a_code_in_a_column_does_not_spoil_the_other_rows(code, every, optimizer):
+    rows, coded = np.random.default_rng(0).normal(size=(1600, 5)), np.arange(1600) % every == 0
+    target, fresh = 2 * rows[:, 0], ~coded & (np.arange(1600) >= 800)
+    rows[coded, 0] = code
+    model = SoftTreeRegressor(optimizer=optimizer, random_state=0).fit(rows[:800], target[:800])
+    assert model.score(rows[fresh], target[fresh]) > 0.95
+
+
+@pytest.mark.parametrize(("unit", "shift"), [(1, 100), (1e-6, 0), (1e150, 0), (-3, 1e6)])
+def test_a_warm_start_follows_the_target_to_other_units(unit, shift):
+    same, moved = (soft(warm_start=True).fit(X, y).set_params(max_iter=10) for _ in range(2))
+    predicted = (moved.fit(X, unit * y + shift).predict(X) - shift) / unit
+    np.testing.assert_allclose(predicted, same.fit(X, y).predict(X), atol=1e-2)
+    assert moved.score(X, unit * y + shift) > soft().fit(X, y).score(X, y) - 0.01
+
+
+def test_a_warm_start_goes_to_a_constant_target_and_back():
+    model = soft(warm_start=True).fit(X, y)
+    assert (model.fit(X, np.full(len(y), 7.0)).predict(X) == 7).all()
+    assert model.fit(X, y).score(X, y) > 0.7
 
 
 def test_early_stopping_and_warm_start():

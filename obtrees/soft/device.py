@@ -31,11 +31,12 @@ def check_device(device: str) -> None:
 def free_bytes(device: str) -> int | None:
     """Return the memory that torch can still use on `device`, or None if it has no figure of its own."""
     check_device(device)
-    backend = getattr(torch, torch.device(device).type, None)
+    place = torch.zeros(1, device=device).device  # "cuda" gains the index that torch 2.4 insists on
+    backend = getattr(torch, place.type, None)
     if backend is None or not hasattr(backend, "mem_get_info"):
         return None
-    cached = backend.memory_reserved(device) - backend.memory_allocated(device)  # left by earlier fits
-    return int(backend.mem_get_info(device)[0] + cached)
+    cached = backend.memory_reserved(place) - backend.memory_allocated(place)  # left by earlier fits
+    return int(backend.mem_get_info(place)[0] + cached)
 
 # %% ../../nbs/library/soft/device.ipynb #73cf3ef1
 def _row_losses(module: SoftTree, X: Tensor, y: Tensor, hardness: float) -> Tensor:
@@ -81,6 +82,9 @@ class _TorchStepper:
             return rate / (1 - 0.9)
         squares = self.optimizer.state[self.module.gates.weight]["exp_avg_sq"]
         return rate / ((squares / (1 - 0.999**self.n_steps)).sqrt() + 1e-8)
+
+    def confine(self, low: Tensor, high: Tensor) -> None:
+        self.module.leaf_logits.data.clamp_(low, high)
 
     def totals(self, losses: list[Tensor]) -> list[float]:
         w = self.module.gates.weight.data

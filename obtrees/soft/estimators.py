@@ -7,6 +7,7 @@ __all__ = ['SoftTreeClassifier', 'SoftTreeRegressor', 'training_bytes']
 
 # %% ../../nbs/library/soft/estimators.ipynb #0b282cfc
 from dataclasses import fields, replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -18,12 +19,12 @@ from tqdm.auto import tqdm
 
 from ..arrays import FloatArray
 from ..core.base import Training, TreeClassifier, TreeModel, TreeRegressor
-from ..core.checks import check_choice, check_number
+from ..core.checks import check_choice, check_number, checked_targets, checked_weights
 from ..core.folds import hold_out
 from ..core.storage import register
 from ..core.tree import Tree
 from .memory import check_memory, training_bytes
-from .pilot import choose_regularisation
+from .validation import choose_regularisation
 from .routing import leaf_proba, soft_logits, total_reach
 from .training import Epoch, Settings, Trained, random_soft_tree, train
 
@@ -48,14 +49,33 @@ def _check_parameters(model: Any) -> None:
         check_number("verbose", model.verbose, 0, whole=True)
 
 
+def _device_name(device: Any) -> str:
+    """Return the name of a device. As in torch, a bare number is that of a CUDA device."""
+    return f"cuda:{device}" if isinstance(device, Integral) else str(device)
+
+
 def _settings(model: Any, warm: bool) -> Settings:
     given: Any = {field.name: getattr(model, field.name, field.default) for field in fields(Settings)}
     for name in ("weight_decay", "noise"):
         if given[name] == "auto":
             given[name] = getattr(model, f"{name}_", 0.0) if warm and model.weight_decay == "auto" else 0.0
-    return replace(Settings(**given), device=str(model.device))
+    return replace(Settings(**given), device=_device_name(model.device))
 
 # %% ../../nbs/library/soft/estimators.ipynb #94457a38
+def _aligned(tree: Tree, X: FloatArray, y: FloatArray, weight: FloatArray) -> Tree:
+    """Return the regression tree with each output shifted and stretched to fit `y` by least squares."""
+    leaves, root = tree.values[tree.leaves], np.sqrt(weight / weight.max())[:, None]
+    width = np.ptp(leaves, axis=0)
+    values = (tree.values - leaves.mean(axis=0)) / np.where(width > 0, width, 1)
+    outputs = soft_logits(replace(tree, values=values), X)
+    lines = [
+        np.linalg.lstsq(root * np.vander(outputs[:, k], 2), root[:, 0] * y[:, k], rcond=1e-6)[0]
+        for k in range(y.shape[1])
+    ]
+    slope, intercept = np.transpose(lines)
+    return replace(tree, values=slope * values + intercept)
+
+
 def _start(model: Any, data: Training, settings: Settings, warm: bool, rng: np.random.Generator) -> Tree:
     if warm:
         depth, is_pruned = model.tree_.depth, model.tree_.n_leaves < 2**model.tree_.depth
@@ -63,7 +83,8 @@ def _start(model: Any, data: Training, settings: Settings, warm: bool, rng: np.r
             raise ValueError(f"warm_start has a tree of depth {depth}, but max_depth={model.max_depth}.")
         if model.tree_.regression and (before := model.tree_.n_classes) != data.y.shape[1]:
             raise ValueError(f"warm_start has a tree with {before} outputs, but y has {data.y.shape[1]}.")
-        return data.to_scaled(model.tree_)
+        tree = _aligned(model.tree_, data.X, data.y, data.weight) if is_regressor(model) else model.tree_
+        return data.scaling.to_scaled(tree)
     n_outputs = data.y.shape[1] if is_regressor(model) else len(data.classes)
     check_memory(model.max_depth, len(data.X), data.X.shape[1], n_outputs, settings)
     tree = random_soft_tree(model.max_depth, data.X.shape[1], n_outputs, rng)
@@ -71,6 +92,9 @@ def _start(model: Any, data: Training, settings: Settings, warm: bool, rng: np.r
         return tree
     varies = np.ptp(data.y, axis=0) > 0  # a constant target starts exactly right, and stays so
     return replace(tree, values=tree.values * varies, regression=True)
+
+# %% ../../nbs/library/soft/estimators.ipynb #f4ba8184
+_FARTHEST = 30  # in scaled units; a weight of 0.1 already sends 95% of such a row one way
 
 # %% ../../nbs/library/soft/estimators.ipynb #1bb7a7cf
 def _split_for_validation(rows: Any, fraction: float, rng: np.random.Generator) -> tuple[Any, Any]:
@@ -102,7 +126,8 @@ class _SoftTreeModel(TreeModel):
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         data, warm = self._start_fit(X, y, sample_weight), self.warm_start and hasattr(self, "tree_")
         settings, scaled = _settings(self, warm), data.scaling.transform(data.X)
-        start, rows, validation = _start(self, data, settings, warm, rng), (scaled, data.y, data.weight), None
+        start = _start(self, data, settings, warm, rng)
+        rows, validation = (scaled.clip(-_FARTHEST, _FARTHEST), data.y, data.weight), None
         if self.early_stopping:
             rows, validation = _split_for_validation(rows, self.validation_fraction, rng)
         if self.weight_decay == "auto" and not warm:
@@ -110,6 +135,12 @@ class _SoftTreeModel(TreeModel):
             settings = choose_regularisation(start, rows, settings, rng.spawn(1)[0], **options)
         trained = _train_with_progress(self, callback, start, *rows, settings, rng, validation=validation)
         self._finish_fit(data, replace(trained.tree, support=total_reach(trained.tree, scaled, data.weight)))
+        if is_regressor(self):  # the way back to raw units may round a leaf past the end of the range
+            weight = checked_weights(sample_weight, len(np.asarray(y)))
+            seen = checked_targets(y, len(weight))[weight > 0]
+            self.tree_ = replace(
+                self.tree_, values=self.tree_.values.clip(seen.min(axis=0), seen.max(axis=0))
+            )
         self.weight_decay_, self.noise_ = settings.weight_decay, settings.noise
         self.loss_history_, self.validation_loss_history_ = trained.losses, trained.validation_losses
         self.n_iter_ = len(trained.losses)
@@ -121,11 +152,11 @@ class _SoftTreeModel(TreeModel):
 
     def _outputs(self, X: Any, device: Any = "cpu") -> FloatArray:
         tree, rows = self._fitted_tree(), self._encode(X)
-        if str(device) == "cpu":
+        if (device := _device_name(device)) == "cpu":
             return soft_logits(tree, rows)
         from obtrees.soft.device import logits_on_device  # importing torch takes seconds
 
-        return logits_on_device(self.scaling_.to_scaled(tree), self.scaling_.transform(rows), str(device))
+        return logits_on_device(self.scaling_.to_scaled(tree), self.scaling_.transform(rows), device)
 
 # %% ../../nbs/library/soft/estimators.ipynb #dbeacb2c
 @register
@@ -170,9 +201,10 @@ class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
         Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
     warm_start : bool, default=False
         Let `fit` go on from the fitted tree, with its encoding, scaling and chosen regularisation.
-    device : str or torch.device, default="cpu"
+    device : str, int or torch.device, default="cpu"
         Where to train. "cpu" uses the fused kernels, and any other name torch on that device; this has
-        never run on a GPU. Prediction runs on the processor unless `predict` is given a device.
+        never run on a GPU. A number is that of a CUDA device. Prediction runs on the processor unless
+        `predict` is given a device.
     random_state : int, RandomState or None, default=None
         Seeds the start, the order of the rows and the noise.
     verbose : bool or int, default=0
@@ -261,7 +293,8 @@ class SoftTreeRegressor(_SoftTreeModel, TreeRegressor):
     """An oblique tree with sigmoid gates that predicts one number or several.
 
     The prediction is the mean of the leaves' values, weighted by the probability of reaching each. The loss
-    is half the squared error of the standardised targets, summed over the outputs.
+    is half the squared error of the standardised targets, summed over the outputs. Leaves and predictions
+    stay within the range of the training targets.
 
     Parameters
     ----------
@@ -293,9 +326,10 @@ class SoftTreeRegressor(_SoftTreeModel, TreeRegressor):
         Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
     warm_start : bool, default=False
         Let `fit` go on from the fitted tree, with its encoding, scaling and chosen regularisation.
-    device : str or torch.device, default="cpu"
+    device : str, int or torch.device, default="cpu"
         Where to train. "cpu" uses the fused kernels, and any other name torch on that device; this has
-        never run on a GPU. Prediction runs on the processor unless `predict` is given a device.
+        never run on a GPU. A number is that of a CUDA device. Prediction runs on the processor unless
+        `predict` is given a device.
     random_state : int, RandomState or None, default=None
         Seeds the start, the order of the rows and the noise.
     verbose : bool or int, default=0
@@ -365,5 +399,6 @@ class SoftTreeRegressor(_SoftTreeModel, TreeRegressor):
 
     def predict(self, X: Any, *, device: Any = "cpu") -> FloatArray:
         """Return a number for each row, or (rows, outputs) for several outputs, computed on `device`."""
-        outputs = self._outputs(X, device)
+        outputs, leaves = self._outputs(X, device), self.tree_.values[self.tree_.leaves]
+        outputs = outputs.clip(leaves.min(axis=0), leaves.max(axis=0))  # shares sum to 1 only up to rounding
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs

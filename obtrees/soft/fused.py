@@ -180,6 +180,10 @@ class _FusedStepper(_FusedPass):
             _update(*group, self.adam, own)
         return loss
 
+    def confine(self, low: Any, high: Any) -> None:
+        """Clip each output of the leaves to its range."""
+        np.clip(self.logits, low, high, out=self.logits)
+
     def totals(self, losses: list[float]) -> list[float]:
         """Return the sum of the steps' `losses`, and the weights' ℓ1 norm and squared ℓ2 norm."""
         w = self.gates[:-1]

@@ -152,6 +152,7 @@ class Trainer:
         self.rates, self.stepper = _default_rates(settings, tree), _stepper(tree, settings)
         shares = self.weight / self.total / appearances * self.n_batches  # a batch's sum to about 1
         self.data = [self.stepper.place(part) for part in (self.X, self.y, shares.astype(np.float32))]
+        self.range = [self.stepper.place(end(self.y, axis=0)) for end in (np.min, np.max) if tree.regression]
         self.noise = _Noise(self.X, settings, rng, self.stepper.place) if settings.noise else None
 
     def batches(self) -> list[Any]:
@@ -176,7 +177,10 @@ class Trainer:
         if self.noise is not None:
             X += self.noise.draw(len(rows))
         self.n_steps += 1
-        return self.stepper.step((X, y, shares), (pace * self.rates[0], pace * self.rates[1]), l1, l2)
+        loss = self.stepper.step((X, y, shares), (pace * self.rates[0], pace * self.rates[1]), l1, l2)
+        if self.range:
+            self.stepper.confine(*self.range)
+        return loss
 
     def _summed(self, loss: float) -> float:
         if not math.isfinite(loss):
