@@ -24,9 +24,9 @@ from ..core.folds import hold_out
 from ..core.storage import register
 from ..core.tree import Tree
 from .memory import check_memory, training_bytes
-from .validation import choose_regularisation
 from .routing import leaf_proba, soft_logits, total_reach
 from .training import Epoch, Settings, Trained, random_soft_tree, train
+from .validation import choose_regularisation
 
 _all_ = [training_bytes]  # programs written for the first release import it from here
 
