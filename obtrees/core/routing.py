@@ -7,6 +7,7 @@ __all__ = ['ROUTED_TYPES', 'NotFiniteError', 'apply_tree', 'leaf_outputs', 'tree
            'classes_below', 'prune_counted', 'prune_tree']
 
 # %% ../../nbs/library/core/routing.ipynb #f7388292
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -16,22 +17,26 @@ from ..arrays import BoolArray, FloatArray, IndexArray, frozen, kernel
 from .tree import Tree, _add_children, cut, sum_upwards, with_class_counts
 
 # %% ../../nbs/library/core/routing.ipynb #77b7a478
+_BLOCK = 64  # rows
+_EPSILON, _UNDERFLOW = 2.0**-23, 1e-30  # the second covers the products that are too small for float32
+
+
 @kernel
 def _route(
     X: FloatArray,
     left: IndexArray,
     right: IndexArray,
     weights: FloatArray,
+    rough: FloatArray | None,
     bias: FloatArray,
     leaf: IndexArray,
 ) -> bool:
     """Fill `leaf`, which starts as zeros, and return whether every margin was finite."""
     n_rows, n_features = X.shape
-    block = min(max(4096 // max(n_features, 1), 4), 64)
-    moving = np.empty(block, np.uint64)
+    moving = np.empty(_BLOCK, np.uint64)
     finite_check = 0.0
-    for first in range(0, n_rows, block):
-        n_moving = min(block, n_rows - first)
+    for first in range(0, n_rows, _BLOCK):
+        n_moving = min(_BLOCK, n_rows - first)
         for k in range(n_moving):
             moving[k] = first + k
         while n_moving:
@@ -39,9 +44,18 @@ def _route(
             for k in range(n_moving):
                 row = moving[k]
                 node = np.uint64(leaf[row])
-                margin = 0.0
-                for j in range(n_features):
-                    margin += weights[node, j] * X[row, j]
+                margin, is_sure = 0.0, False
+                if rough is not None:
+                    total = size = np.float32(0)
+                    for j in range(n_features):
+                        total += rough[node, j] * X[row, j]
+                        size += abs(rough[node, j] * X[row, j])
+                    margin = np.float64(total)
+                    is_sure = abs(margin + bias[node]) > _EPSILON * (n_features + 2) * size + _UNDERFLOW
+                if not is_sure:
+                    margin = 0.0
+                    for j in range(n_features):
+                        margin += weights[node, j] * X[row, j]
                 finite_check += margin * 0.0
                 child = max(left[node] + (right[node] - left[node]) * (margin + bias[node] >= 0), 0)
                 leaf[row] = child
@@ -51,32 +65,14 @@ def _route(
     return finite_check == 0
 
 # %% ../../nbs/library/core/routing.ipynb #802d58a3
-_SPARSE_SHARE = 0.2  # of nonzero weights, below which visiting them one by one beats vector instructions
-_VECTOR_WIDTH = 32  # so many columns cost the dense kernel next to nothing
+_WIDE = 128  # columns; on narrower rows the walk takes longer than the sums
 
 
-@kernel
-def _route_sparse(
-    X: FloatArray,
-    left: IndexArray,
-    right: IndexArray,
-    terms: tuple[IndexArray, IndexArray, FloatArray],
-    bias: FloatArray,
-    leaf: IndexArray,
-) -> bool:
-    (starts, features, weights), finite_check = terms, 0.0
-    for row in range(len(X)):
-        x, node, all_finite = X[row], np.uint64(0), True
-        for j in range(len(x)):
-            all_finite &= x[j] - x[j] == 0
-        while left[node] >= 0:
-            margin = 0.0
-            for k in range(starts[node], starts[node + np.uint64(1)]):
-                margin += weights[k] * x[features[k]]
-            finite_check += margin * 0.0
-            node = np.uint64(right[node] if margin + bias[node] >= 0 else left[node])
-        leaf[row], finite_check = node, finite_check + (not all_finite)
-    return finite_check == 0
+def _rough_weights(tree: Tree, X: FloatArray) -> FloatArray | None:
+    if X.dtype != np.float64 and tree.n_features >= _WIDE and len(X) >= tree.n_nodes:
+        with suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
+            return tree.weights.astype(np.float32)
+    return None
 
 # %% ../../nbs/library/core/routing.ipynb #ee840ddc
 ROUTED_TYPES = np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8)  # read without a copy
@@ -96,15 +92,11 @@ def _checked_rows(tree: Tree, X: FloatArray) -> FloatArray:
 def apply_tree(tree: Tree, X: FloatArray, *, dense: bool = False) -> IndexArray:
     """Return the leaf that each row of `X` (rows, features) reaches. Margins are summed in float64.
 
-    `dense` saves listing the nonzero weights of a tree that is used only once.
+    `dense` skips the float32 shortcut for wide rows, and the time to compile it. The leaves are the same.
     """
     X = _checked_rows(tree, X)
-    leaf = np.zeros(len(X), dtype=np.int64)
-    if dense or len(tree.terms[1]) >= _SPARSE_SHARE * (tree.n_features - _VECTOR_WIDTH) * tree.n_leaves:
-        finite = _route(X, tree.left, tree.right, tree.weights, tree.bias, leaf)
-    else:
-        finite = _route_sparse(X, tree.left, tree.right, tree.terms, tree.bias, leaf)
-    if not finite:
+    leaf, rough = np.zeros(len(X), dtype=np.int64), None if dense else _rough_weights(tree, X)
+    if not _route(X, tree.left, tree.right, tree.weights, rough, tree.bias, leaf):
         raise NotFiniteError("X holds NaN, infinity or a value too large to multiply by the tree's weights.")
     return leaf
 
