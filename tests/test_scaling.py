@@ -47,4 +47,4 @@ def test_a_distant_cluster_of_measurements_is_no_code(decimals):
 @pytest.mark.parametrize("factor", [1e-200, 1e-3, 1e200])
 def test_the_scaling_follows_the_units(factor):
     column = np.append(np.random.default_rng(0).normal(size=800), np.full(200, -999))
-    np.testing.assert_allclose(measured(factor * (column + 7)) / factor, measured(column) + [7, 0, 0])
+    np.testing.assert_allclose(measured(factor * (column + 7)) / factor, np.add(measured(column), [7, 0, 0]))

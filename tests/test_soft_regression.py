@@ -1,13 +1,17 @@
 """SoftTreeRegressor as a scikit-learn estimator, and on awkward targets."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from sklearn.datasets import make_friedman1
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from test_soft import EXPECTED_FAILURES
 
-from obtrees import SoftTreeRegressor, harden, load
+from obtrees import SoftTreeRegressor, harden, load, onnx_inputs, to_onnx, to_sql
 
 X, y = make_friedman1(600, n_features=6, noise=0.5, random_state=0)
 
@@ -110,3 +114,15 @@ def test_a_table_with_text_and_blanks_saves_and_loads(tmp_path):
     assert np.ptp(model.predict(table)) > 9
     with pytest.raises(TypeError, match="not a SoftTreeRegressor"):
         harden(model)
+
+
+def test_exports_of_a_target_that_is_never_negative_are_never_negative():
+    table = pd.DataFrame(X, columns=list("abcdef"))
+    model, far = soft().fit(table, np.maximum(y - 15, 0)), 20 * (table - 0.5)
+    session = onnxruntime.InferenceSession(to_onnx(model).SerializeToString())
+    with closing(sqlite3.connect(":memory:")) as database:
+        far.to_sql("data", database, index=False)
+        in_sql = pd.read_sql(to_sql(model, table="data", dialect="sqlite"), database)["prediction"]
+    for exported in (session.run(None, onnx_inputs(model, far))[0].ravel(), in_sql):
+        assert exported.min() >= 0
+        np.testing.assert_allclose(exported, model.predict(far), atol=1e-4)

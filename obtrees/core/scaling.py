@@ -79,7 +79,7 @@ def _without_codes(column: FloatArray) -> FloatArray:
     values, counts = np.unique(column, return_counts=True)
     median = column[len(column) // 2]
     distances = np.sort(np.abs(column - median))
-    core = max(len(column) // 2, np.count_nonzero(distances == 0) + int(_TAIL * len(column)))
+    core = max(len(column) // 2, int(np.sum(distances == 0) + _TAIL * len(column)))
     radius = distances[min(core, len(column) - 1)]
     for outwards in (np.flatnonzero(values >= median), np.flatnonzero(values <= median)[::-1]):
         d = np.abs(values[outwards] - median)
