@@ -9,7 +9,7 @@ __all__ = []
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import old_names
+from .pickles import admit_earlier_pickles
 
 # %% ../nbs/library/api.ipynb #06459f07
 __version__ = "0.1.0"
@@ -43,12 +43,10 @@ _HOMES = {
     "TreeBrowser": "inspection.widgets",
 }
 __all__ = list(_HOMES)
-old_names.install()
+admit_earlier_pickles()
 
 
 def __getattr__(name: str) -> Any:
-    if name in old_names.MOVED:
-        return import_module(f"obtrees.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'obtrees' has no attribute {name!r}")
     return getattr(import_module(f"obtrees.{_HOMES[name]}"), name)

@@ -17,7 +17,7 @@ import obtrees.hard.tuning
 import obtrees.soft.hardening  # noqa: F401  (these imports register every kind of model)
 from .core.routing import apply_tree, tally
 from .core.scaling import Scaling
-from .core.storage import _MAX_FILE_BYTES, read_model, save  # noqa: F401
+from .core.storage import read_model
 from .core.tree import Tree, sum_upwards, with_class_counts
 from .hard.estimators import TAOClassifier, TAORegressor
 from .soft.estimators import SoftTreeClassifier, SoftTreeRegressor

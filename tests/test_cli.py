@@ -14,6 +14,8 @@ from sklearn import metrics
 
 import obtrees
 from obtrees.cli import main
+from obtrees.cli.__main__ import _parser
+from obtrees.cli.fitting import _model
 
 LABELS = {"Adelie": "007", "Gentoo": "=SUM(A1)", "Chinstrap": "-1"}
 
@@ -54,13 +56,54 @@ def predictions(output):
 
 def test_fit_tunes_by_default(folder):
     model = obtrees.load(folder / "tree.json")
-    assert type(model) is obtrees.TAOClassifier and model.loss == "log_loss"
+    assert type(model) is obtrees.TAOClassifier
+    assert model.get_params() == obtrees.TAOClassifier(max_depth=2, random_state=0).get_params()
+
+
+@pytest.mark.parametrize("base", ["", "--loss zero_one", "--scoring roc_auc", "--model forest"])
+@pytest.mark.parametrize(
+    ("option", "change"),
+    [
+        ("--alpha 2", {"alpha": 2}),
+        ("--effort high", {"effort": "high"}),
+        ("--effort normal", {}),
+        ("--leaves linear", {"leaves": "linear"}),
+        ("--balanced", {"class_weight": "balanced"}),
+        ("--max-terms 2", {"max_terms": 2}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:With --effort high")
+def test_one_option_changes_one_thing(base, option, change):
+    before, after = (
+        _model(_parser().parse_args(f"fit t.csv --target y --out m.json {flags}".split())).get_params()
+        for flags in (base, f"{base} {option}")
+    )
+    assert change.items() <= after.items() and (change or before == after)
+    assert {name for name in before.keys() & after.keys() if before[name] != after[name]} <= change.keys()
+
+
+def test_a_score_that_cannot_be_tuned_for_is_pointed_out():
+    flags = "fit t.csv --target y --out m.json --effort high --scoring f1"
+    with pytest.warns(UserWarning, match="reported but not tuned for"):
+        _model(_parser().parse_args(flags.split()))
+
+
+def test_the_held_out_fit_leaves_no_trace_in_the_model(run, folder):
+    command = "fit birds.csv --target species --max-depth 1 --smallest"
+    assert run(f"{command} --out a.json").status == run(f"{command} --no-holdout --out b.json").status == 0
+    assert (folder / "a.json").read_bytes() == (folder / "b.json").read_bytes()
+
+
+def test_fit_prints_only_the_top_of_a_large_tree(run, monkeypatch):
+    monkeypatch.setattr("obtrees.cli.fitting._MOST_LINES", 3)
+    printed = run("fit birds.csv --target species --alpha 0.1 --no-holdout --out other.json").out
+    assert "leaves not shown" in printed and "`obtrees show other.json`" in printed
 
 
 @pytest.mark.parametrize("options", ["--alpha 0.1", "--model soft --max-depth 2", "--max-leaf-nodes 3"])
 def test_fit_reports_scores_and_size(run, options):
     result = run(f"fit birds.csv --target species --drop year --out other.json {options}")
-    report = dict(line.split(": ") for line in result.out.splitlines()[:-1])
+    report = dict(line.split(": ") for line in result.out.partition("\n\n")[0].splitlines())
     assert float(report["held-out accuracy"].split()[0]) > 0.9 and float(report["balanced accuracy"]) > 0.9
     model = obtrees.load("other.json")
     assert (
@@ -166,7 +209,7 @@ def test_a_pipe_in_a_new_process_under_an_ascii_locale(tmp_path):
 
 def figures(output):
     """Return each score of a report, followed by the baseline's if it is given."""
-    pairs = [line.split(": ") for line in output.splitlines() if ": " in line]
+    pairs = [line.split(": ") for line in output.partition("\n\n")[0].splitlines() if ": " in line]
     return {name: [float(x) for x in re.findall(r"-?\d+\.\d+", text)] for name, text in pairs}
 
 
@@ -176,14 +219,15 @@ def loans(folder):
     table = pd.DataFrame({"id": [f"{i:04}" for i in range(600)], "debt": rng.integers(0, 100, 600)})
     table["late"] = np.where(rng.random(600) < np.where(table["debt"] > 60, 0.35, 0.02), "yes", "no")
     table.assign(debt=table["debt"].astype(str) + "%", note="=1+1").to_csv(folder / "loans.csv", index=False)
-    arguments = ["--target", "late", "--max-leaf-nodes", "2", "--no-holdout", "--out", f"{folder}/loans.json"]
-    assert main(["fit", f"{folder}/loans.csv", *arguments]) == 0
+    arguments = ["--target", "late", "--loss", "log_loss", "--max-leaf-nodes", "2", "--no-holdout"]
+    assert main(["fit", f"{folder}/loans.csv", *arguments, "--out", f"{folder}/loans.json"]) == 0
     return table.assign(note="=1+1")
 
 
 def test_fit_says_what_a_rare_class_model_is_good_for(run, loans):
     result = run(
-        "fit loans.csv --target late --max-leaf-nodes 2 --scoring average_precision --out other.json"
+        "fit loans.csv --target late --loss log_loss --max-leaf-nodes 2 --scoring average_precision "
+        "--out other.json"
     )
     found = figures(result.out)
     assert found["AUC"][0] > 0.7 and found["AUC"][1] == 0.5 and found["log loss"][0] < found["log loss"][1]

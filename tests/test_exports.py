@@ -107,7 +107,9 @@ NUMBERS = np.random.default_rng(0).normal(size=(400, 3))
 @pytest.fixture(scope="module")
 def letter():
     X_train, X_test, y_train, _ = load_dataset("letter")
-    return TAOClassifier(max_depth=7, random_state=0).fit(X_train[:3000], y_train[:3000]), X_test
+    return TAOClassifier(loss="zero_one", max_depth=7, alpha=0.1, random_state=0).fit(
+        X_train[:1500], y_train[:1500]
+    ), X_test
 
 
 @every_engine

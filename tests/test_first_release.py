@@ -1,11 +1,11 @@
-"""What programs imported from the first release, and what it stored, still works."""
+"""What the earlier releases documented, and what they stored, still works."""
 
 import json
 import pickle
 import re
 import subprocess
 import sys
-from importlib import import_module
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +16,13 @@ from test_storage import FIXTURES, KINDS, LABELS, TABLE, X, y
 
 import obtrees
 from obtrees import load
-from obtrees.old_names import MOVED
 from obtrees.study.design import wide
 from obtrees.study.topics import TOPICS, headline
 
-IMPORTS = json.loads((FIXTURES / "imports.json").read_text())
+SECOND = FIXTURES.with_name("version2")
+# What the README, the course, the guides, the study and the reference of the second release import.
+IMPORTS = json.loads((SECOND / "imports.json").read_text())
+SECOND_PICKLES = json.loads((SECOND / "pickles" / "expected.json").read_text())
 
 
 @pytest.mark.parametrize("module", IMPORTS)
@@ -30,12 +32,16 @@ def test_every_documented_import_works(module):
     assert set(IMPORTS[module]) <= set(scope)
 
 
-def test_every_old_name_leads_to_a_module():
-    for old, new in MOVED.items():
-        assert import_module(f"obtrees.{old}").__name__ == f"obtrees.{old}"
-        assert import_module(f"obtrees.{new}").__file__
-    with pytest.raises(ModuleNotFoundError):
-        import_module("obtrees.never_was")
+def test_the_flat_modules_offer_only_what_pickles_name():
+    left = set()
+    for module, names in json.loads((FIXTURES / "imports.json").read_text()).items():
+        for name in (
+            names if module.count(".") == 1 and module not in ("obtrees.arrays", "obtrees.cli") else []
+        ):
+            with suppress(ImportError):
+                exec(f"from {module} import {name}", {})
+                left.add(name)
+    assert left == {"SoftTree", "SoftTreeClassifier", "TAOClassifier", "TAOClassifierCV", "Tree"}
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "array"])
@@ -50,10 +56,35 @@ def test_a_pickle_predicts_what_it_did_and_works_as_a_model(kind, tmp_path):
     assert type(model).__name__ in repr(model) and clone(model).fit(rows, labels).score(rows, labels) > 0.4
 
 
-def test_a_pickle_opens_in_a_process_that_has_imported_nothing():
-    script = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).get_depth())"
-    command = [sys.executable, "-c", script, FIXTURES / "pickles" / "weight.pickle"]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "2\n"
+@pytest.mark.parametrize("kind", SECOND_PICKLES)
+def test_a_pickle_of_the_second_release_predicts_what_it_did(kind, tmp_path):
+    model = pickle.loads((SECOND / "pickles" / f"{kind}.pickle").read_bytes())
+    model.save(tmp_path / "model.json")
+    for copy in (model, load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model))):
+        predicted = getattr(copy, "predict_proba", copy.predict)(TABLE[:12])
+        np.testing.assert_allclose(predicted, SECOND_PICKLES[kind], atol=1e-12)
+    assert type(model).__name__ in repr(clone(model))
+
+
+def test_pickles_open_in_a_process_that_has_imported_nothing(tmp_path):
+    files = [FIXTURES / "pickles" / "weight.pickle", *FIXTURES.parent.glob("*/pickles/*.pickle")]
+    models = [pickle.loads(file.read_bytes()) for file in files]
+    (tmp_path / "new.pickle").write_bytes(pickle.dumps(models[0]))
+    script = (
+        "import pickle, sys\nfor name in sys.argv[1:]: print(type(pickle.load(open(name, 'rb'))).__name__)"
+    )
+    command = [sys.executable, "-c", script, *files, tmp_path / "new.pickle"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed.split() == [type(model).__name__ for model in [*models, models[0]]]
+
+
+@pytest.mark.parametrize("kind", ["tao", "cv"])
+def test_a_model_from_before_the_choice_of_loss_counted_mistakes(kind, monkeypatch):
+    estimator = type(load(FIXTURES / f"{kind}.json"))
+    monkeypatch.setitem(estimator.__init__.__kwdefaults__, "loss", "log_loss")
+    pickled = pickle.loads((FIXTURES / "pickles" / f"{kind}.pickle").read_bytes())
+    assert load(FIXTURES / f"{kind}.json").loss == pickled.loss == clone(pickled).loss == "zero_one"
+    assert pickle.loads(pickle.dumps(estimator())).loss == "log_loss"
 
 
 def test_a_studys_results_still_give_tables_and_verdicts():

@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -24,10 +25,10 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.fixture
-def source(tmp_path):
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
     """A repository of the files that a build reads."""
-    folder = tmp_path / "source"
+    folder = tmp_path_factory.mktemp("source")
     shutil.copytree(ROOT / "obtrees", folder / "obtrees", ignore=shutil.ignore_patterns("__pycache__"))
     for name in "setup.py settings.ini pyproject.toml MANIFEST.in README.md LICENSE .gitignore".split():  # noqa: SIM905
         shutil.copy(ROOT / name, folder)
@@ -37,7 +38,8 @@ def source(tmp_path):
     return folder
 
 
-def wheel_of(source):
+@pytest.fixture(scope="module")
+def wheel(source):
     run(sys.executable, "-m", "build", "--no-isolation", source)  # by way of the source distribution
     return next(source.glob("dist/*.whl"))
 
@@ -57,22 +59,30 @@ def install(requirement, site):
     return environment
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_package_runs_the_study(way, source, tmp_path):
+def test_git_installs_the_same_files_as_the_wheel(source, wheel, tmp_path):
     site = tmp_path / "site"
-    environment = install(wheel_of(source) if way == "wheel" else f"git+{source.as_uri()}", site)
-    shutil.rmtree(source)
-    assert (site / "obtrees" / "py.typed").exists()
-    command = site / "bin" / "obtrees", "compare", "iris" if way == "wheel" else "penguins"
+    environment = install(f"git+{source.as_uri()}", site)
+    with zipfile.ZipFile(wheel) as packed:
+        expected = {name: packed.read(name) for name in packed.namelist() if name.startswith("obtrees/")}
+    files = [file for file in site.glob("obtrees/**/*") if file.is_file() and file.suffix != ".pyc"]
+    assert {file.relative_to(site).as_posix(): file.read_bytes() for file in files} == expected
+    assert {"obtrees/py.typed", "obtrees/data/penguins.csv"} <= expected.keys()
+    assert run(site / "bin" / "obtrees", "--version", cwd=tmp_path, env=environment).startswith("obtrees ")
+
+
+def test_an_installed_package_runs_the_study(wheel, tmp_path):
+    site = tmp_path / "site"
+    environment = install(wheel, site)
+    command = site / "bin" / "obtrees", "compare", "iris"
     printed = run(*command, "--quick", "--quiet", "--out", "study", cwd=tmp_path, env=environment)
     assert "TAO" in printed and "Failed" not in printed
     assert pd.read_csv(tmp_path / "study" / "results.csv")["topic"].nunique() == 6
     assert "<img" in (tmp_path / "study" / "report.html").read_text(encoding="utf-8")
 
 
-def test_the_package_works_where_it_cannot_write(source, tmp_path):
+def test_the_package_works_where_it_cannot_write(wheel, tmp_path):
     site = tmp_path / "site"
-    environment = install(wheel_of(source), site)
+    environment = install(wheel, site)
     # Permissions do not stop root, so a plain file stands wherever a cache folder would be made.
     caches = [file.with_name("__pycache__") for file in site.glob("obtrees/**/__init__.py")]
     for blocked in (*caches, tmp_path / "home"):
@@ -82,7 +92,7 @@ def test_the_package_works_where_it_cannot_write(source, tmp_path):
     environment.pop("NUMBA_CACHE_DIR", None)
     script = (
         "import obtrees; X, X_test, y, y_test = obtrees.load_dataset('letter');"
-        "model = obtrees.TAOClassifier(max_depth=8, random_state=0).fit(X[:3000], y[:3000]);"
+        "model = obtrees.TAOClassifier(loss='zero_one', max_depth=8, random_state=0).fit(X[:3000], y[:3000]);"
         "print(model.score(X_test, y_test))"
     )
     assert float(run(sys.executable, "-c", script, cwd=tmp_path, env=environment)) > 0.75

@@ -81,7 +81,7 @@ def assert_legible(ax, smallest=5):
 
 def test_weights_of_a_plus_2b_are_shown_as_one_to_two():
     X = pd.DataFrame(NUMBERS[:, :2], columns=["a", "b"])
-    model = TAOClassifier(max_depth=1, random_state=0).fit(X, X.a + 2 * X.b > 0)
+    model = TAOClassifier(loss="zero_one", max_depth=1, random_state=0).fit(X, X.a + 2 * X.b > 0)
     for text in (export_text(model), " ".join(words(plot_tree(model)))):
         weights = {
             name: float(weight or 1) for weight, name in re.findall(r"(?:([\d.]+) [*×] )?\b([ab])\b", text)
@@ -136,29 +136,23 @@ def test_a_split_on_one_column_is_a_plain_question(values, weights, bias, rule):
 
 
 def test_every_leaf_is_shown_or_counted(large):
-    assert len(re.findall(r"leaf \d+: [A-Z] \(\d+ rows?, .*%.*\)", export_text(large))) == 301
+    assert len(re.findall(r"leaf \d+: [A-Z] \(\S+% [A-Z], \d+ rows?\)", export_text(large))) == 301
     for text in (export_text(large, max_depth=3), "\n".join(words(plot_tree(large)))):
         hidden = sum(map(int, re.findall(r"(\d+) leaves not shown", text)))
         assert hidden and hidden + len(re.findall(r"leaf \d+", text)) == 301
 
 
-def test_two_classes_show_the_rate_of_the_rarer_and_real_rows():
-    X, y = (
-        np.repeat([[0.0], [2.0]], [300, 100], axis=0),
-        np.repeat(["no", "yes", "no", "yes"], [273, 27, 30, 70]),
-    )
-    for options in ({}, {"class_weight": "balanced"}):
-        model = TAOClassifier(max_depth=1, **options).fit(X, y)
-        assert "no (9% yes, 300 rows)" in export_text(model) and "yes (70% yes, 100 rows)" in export_text(
-            model
-        )
-        assert {"9% yes", "300 rows"} <= set(words(plot_tree(model)))
+def test_two_classes_show_the_chance_of_the_rarer_and_real_rows():
+    values, counts = [[0.5, 0.5], [0.75, 0.25], [0.1, 0.9]], [[303, 97], [273, 27], [30, 70]]
+    model = model_of(replace(stump([1, 0, 0], 0), values=values, counts=counts), NUMBERS, ["no", "yes"])
+    assert "no (25% yes, 27 of 300 rows)" in export_text(model)
+    assert "yes (90% yes, 70 of 100 rows)" in export_text(model)
+    assert {"25% yes", "27 of 300 rows"} <= set(words(plot_tree(model)))
 
 
-def test_weights_are_not_called_rows_nor_probabilities_purity():
+def test_weights_are_not_called_rows():
     old = model_of(replace(stump([1, 0, 0], 0), support=[29.2, 21.9, 7.3]), NUMBERS, ["no", "yes"])
     assert "no (0% yes, weight 22)" in export_text(old)
-    assert "pure" not in export_text(harden(random_model(NUMBERS, 3, kind=SoftTreeClassifier), "greedy"))
 
 
 def holds(rule, row):
@@ -352,7 +346,7 @@ def test_bad_options_name_the_cause(large, options, cause):
 @pytest.mark.parametrize("order", ["abc", "cba"])
 def test_like_columns_get_like_credit_and_an_unused_one_none(order):
     X = pd.DataFrame(NUMBERS, columns=list("abc"))[list(order)]
-    model = TAOClassifier(max_depth=1, random_state=0).fit(X, X.a + X.b > 0)
+    model = TAOClassifier(loss="zero_one", max_depth=1, random_state=0).fit(X, X.a + X.b > 0)
     credit = explain(model, {"a": 1, "b": 1, "c": 1}).contributions.loc[0]
     assert credit.a == pytest.approx(credit.b, rel=0.15) and abs(credit.c) < 0.02 * abs(credit.a)
 
@@ -440,7 +434,7 @@ def plot_pixels(ax):
 def test_shaps_model_agnostic_explainers():
     shap = pytest.importorskip("shap")
     X = pd.DataFrame(NUMBERS[:200], columns=list("abc"))
-    model = TAOClassifier(max_depth=1, random_state=0).fit(X, X.a + X.b > 0)
+    model = TAOClassifier(loss="zero_one", max_depth=1, random_state=0).fit(X, X.a + X.b > 0)
     explainer = shap.KernelExplainer(model.predict_proba, X[:20])
     values = explainer.shap_values(X[:3], silent=True)
     np.testing.assert_allclose(values.sum(axis=1) + explainer.expected_value, model.predict_proba(X[:3]))

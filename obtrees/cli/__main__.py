@@ -69,7 +69,7 @@ _TASKS = ["classification", "regression"]
 
 
 def _add_fit(parser: ArgumentParser) -> None:
-    """Fit a model to a table, report its scores on held-out rows and its size, and save it.
+    """Fit a model to a table, report its held-out scores, its size and its rules, and save it.
 
     obtrees fit penguins.csv --target species --out tree.json
     obtrees fit penguins.csv --target sex --max-leaf-nodes 4 --max-terms 2 --out small.json
@@ -92,7 +92,7 @@ def _add_model(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
     kinds = "a hard tree (the default), a soft tree, or a forest of hard trees"
     add("--model", choices=["tao", "soft", "forest"], default="tao", help=kinds)
-    losses = "what training minimises (default: log_loss, but zero_one with --alpha or --effort)"
+    losses = "what training minimises for classes (default: log_loss)"
     add("--loss", choices=["log_loss", "zero_one"], help=losses)
     add(
         "--leaves",

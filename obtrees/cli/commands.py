@@ -21,7 +21,6 @@ from sklearn.base import is_regressor
 import obtrees
 from .files import check_out, deliver, progress, read
 from .fitting import size_of
-from ..core.base import ForestModel
 from ..core.files import spreadsheet_text, write_atomically
 from ..tables.columns import level_text
 from ..tables.frames import listed
@@ -112,7 +111,7 @@ def _wanted(model: Any, text: str) -> Any:
 # %% ../../nbs/library/cli/commands.ipynb #736229ba
 def explain(options: Namespace) -> str:
     check_out(options.out, options.file, options.model)
-    if isinstance(model := obtrees.load(options.model), ForestModel):
+    if not (model := obtrees.load(options.model))._tree_sum().is_one_tree:
         raise ValueError("A forest has no single path to explain. Fit one tree, or see `obtrees show`.")
     if options.row is None:
         if options.to is not None:
@@ -134,20 +133,18 @@ def explain(options: Namespace) -> str:
 
 # %% ../../nbs/library/cli/commands.ipynb #4e544660
 def _one_tree(model: Any, number: int | None) -> Any:
-    if not isinstance(model, ForestModel):
-        if number is not None:
-            raise ValueError("--tree is for a forest, but this model is a single tree.")
+    if number is None and model._tree_sum().is_one_tree:
         return model
-    if number is None or number >= len(model.estimators_):
-        raise ValueError(
-            f"This is a forest; give --tree with a number from 0 to {len(model.estimators_) - 1}."
-        )
-    return model.estimators_[number]
+    if not (members := getattr(model, "estimators_", [])):
+        raise ValueError("--tree is for a forest, but this model is a single tree.")
+    if number is None or number >= len(members):
+        raise ValueError(f"This is a forest; give --tree with a number from 0 to {len(members) - 1}.")
+    return members[number]
 
 
 def show(options: Namespace) -> str:
     model = obtrees.load(options.model)
-    if hasattr(model, "estimators_") and options.tree is None:
+    if options.tree is None and not model._tree_sum().is_one_tree:
         names = [repr(column.name) for column in model.encoding_.columns]
         shares = pd.Series(model.feature_importances_, names).nlargest(20)
         lines = [f"A forest of {size_of(model)}.", "The columns that matter most:"]

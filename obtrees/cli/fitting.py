@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/library/cli/fitting.ipynb #2c2e6e14
 import os
+import shlex
 import warnings
 from argparse import Namespace
 from pathlib import Path
@@ -18,9 +19,9 @@ from sklearn import metrics
 from sklearn.base import is_regressor
 
 import obtrees
+from ..arrays import IndexArray
 from .files import check_out, progress, read, read_training_rows
 from .scores import confusion, measure, report
-from ..core.base import ForestModel
 from ..core.folds import deal_folds
 from ..tables.columns import IgnoredColumnsWarning
 from ..tables.datasets import DATASETS
@@ -42,31 +43,31 @@ _PARAMETERS = (
 _RENAMED = {"one_standard_error": "--smallest", "class_weight": "--balanced", "n_jobs": "--jobs"}
 
 
+def _kind(options: Namespace) -> tuple[str, str]:
+    """Return the name of the estimator, and the options that call for it."""
+    task = "Regressor" if options.task == "regression" else "Classifier"
+    if options.model != "tao":
+        return {"soft": "SoftTree", "forest": "TAOForest"}[options.model] + task, f"--model {options.model}"
+    if options.alpha is not None:
+        return f"TAO{task}", "--alpha"
+    if options.effort == "high":
+        if options.scoring:
+            warnings.warn("With --effort high, --scoring is reported but not tuned for.", stacklevel=2)
+        return f"TAO{task}", "--effort high"
+    return f"TAO{task}{'CV' * bool(options.one_standard_error or options.scoring)}", "a single tuned tree"
+
+
 def _model(options: Namespace) -> Any:
     given = {
         name: value for name in (*_PARAMETERS, *_RENAMED) if (value := getattr(options, name)) is not None
     }
-    task = "Regressor" if options.task == "regression" else "Classifier"
-    if options.model != "tao":
-        name, reason = (
-            {"soft": "SoftTree", "forest": "TAOForest"}[options.model] + task,
-            f"--model {options.model}",
-        )
-    elif "alpha" in given or "effort" in given:
-        name, reason = f"TAO{task}", "--alpha" if "alpha" in given else "--effort"
-    else:
-        name, reason = (
-            f"TAO{task}{'CV' * bool(given.keys() & {'one_standard_error'} or options.scoring)}",
-            "a single tuned tree",
-        )
-    if name.startswith("TAOClassifier") and (reason == "a single tuned tree" or options.leaves == "linear"):
-        given.setdefault("loss", "log_loss")
+    if options.effort == "normal":  # as every model is, unless told otherwise
+        del given["effort"]
+    name, reason = _kind(options)
     model = getattr(obtrees, name)(random_state=options.seed, verbose=not options.quiet)
     if unused := sorted(given.keys() - model.get_params().keys()):
         flag = _RENAMED.get(unused[0], "--" + unused[0].replace("_", "-"))
-        raise ValueError(
-            f"{flag} cannot be combined with {reason}{' in regression' * (task == 'Regressor')}."
-        )
+        raise ValueError(f"{flag} cannot be combined with {reason}{' in regression' * is_regressor(model)}.")
     return model.set_params(**given)
 
 # %% ../../nbs/library/cli/fitting.ipynb #82f43b30
@@ -91,11 +92,14 @@ def _check_scoring(scoring: str | None) -> None:
 _FEWEST_TO_HOLD_OUT = 10  # rows; a fifth of fewer is a single one
 
 
+def _split(X: pd.DataFrame, y: Any, regression: bool, seed: int) -> tuple[IndexArray, IndexArray]:
+    """Return the rows to fit on, and the fifth to score on."""
+    strata = np.argsort(np.argsort(y)) // 5 if regression else y  # neighbours in size share a stratum
+    return deal_folds(strata, 5, np.random.default_rng(seed))[0]
+
+
 def _held_out_scores(model: Any, X: pd.DataFrame, y: Any, options: Namespace) -> list[str]:
-    strata = (
-        np.argsort(np.argsort(y)) // 5 if is_regressor(model) else y
-    )  # neighbours in size share a stratum
-    train, test = deal_folds(strata, 5, np.random.default_rng(options.seed))[0]
+    train, test = _split(X, y, is_regressor(model), options.seed)
     progress(f"Fitting on {len(train):,} rows, to test on the other {len(test):,}.")
     with warnings.catch_warnings(action="ignore", category=IgnoredColumnsWarning):
         model.fit(X.iloc[train], y[train])
@@ -104,13 +108,27 @@ def _held_out_scores(model: Any, X: pd.DataFrame, y: Any, options: Namespace) ->
         lines.append(f"share of the commonest class: {pd.Series(y).value_counts(normalize=True).max():.3f}")
     return lines
 
+# %% ../../nbs/library/cli/fitting.ipynb #94507509
+_MOST_LINES, _TOP_LEVELS = 64, 3
+
 
 def size_of(model: Any) -> str:
     """Describe the size of a tree or a forest."""
-    trees = [part.tree_ for part in (model.estimators_ if isinstance(model, ForestModel) else [model])]
-    leaves, parameters = sum(tree.n_leaves for tree in trees), sum(tree.n_nonzero for tree in trees)
-    size = f"{leaves:,} leaves, depth {max(tree.depth for tree in trees)}, {parameters:,} nonzero parameters"
-    return f"{len(trees)} trees, {size}" if isinstance(model, ForestModel) else size
+    total = model._tree_sum()
+    leaves, depth = sum(tree.n_leaves for tree in total.trees), max(tree.depth for tree in total.trees)
+    size = f"{leaves:,} leaves, depth {depth}, {total.n_parameters:,} nonzero parameters"
+    return size if total.is_one_tree else f"{len(total.trees)} trees, {size}"
+
+
+def _rules(model: Any, out: str) -> str:
+    total, show = model._tree_sum(), f"`obtrees show {shlex.quote(out)}`"
+    if not total.is_one_tree:
+        return f"{show} lists the columns that matter most."
+    tree = total.trees[0]
+    if tree.n_nodes <= _MOST_LINES and (whole := obtrees.export_text(model)).count("\n") < _MOST_LINES:
+        return whole
+    top = obtrees.export_text(model, max_depth=min(_TOP_LEVELS, max(tree.depth - 1, 0)))
+    return f"{top}\n\nThis is the top of the tree; {show} prints all of it."
 
 # %% ../../nbs/library/cli/fitting.ipynb #c4efa66d
 def fit(options: Namespace) -> str:
@@ -124,17 +142,17 @@ def fit(options: Namespace) -> str:
         )
     if is_tuned := "scoring" in model.get_params():
         model.set_params(scoring=_scorer(options.scoring, y))
-    if is_tested := options.holdout and len(y) >= _FEWEST_TO_HOLD_OUT:
+    if options.holdout and len(y) >= _FEWEST_TO_HOLD_OUT:
         print(*_held_out_scores(model, X, y, options), sep="\n", flush=True)
     elif options.holdout:
         print(f"held-out scores: not measured, with fewer than {_FEWEST_TO_HOLD_OUT} rows")
     progress(f"Fitting on all {len(X):,} rows.")
-    (model._refit if is_tuned and is_tested else model.fit)(X, y)
+    model.fit(X, y)
     print(f"size: {size_of(model)}", flush=True)
     if is_tuned:
         model.set_params(scoring=options.scoring)  # a name can be saved, and a function cannot
     model.set_params(verbose=0).save(options.out)
-    return f"saved to {options.out}\n"
+    return f"\n{_rules(model, options.out)}\n\nsaved to {options.out}\n"
 
 # %% ../../nbs/library/cli/fitting.ipynb #bcf062d8
 def score(options: Namespace) -> str:

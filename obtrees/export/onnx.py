@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from ..arrays import IndexArray
-from ..core.base import ForestModel
 from ..core.tree import Tree
-from .parts import trees_of, used_features
-from ..inspection.named import as_table, cells_of
+from ..core.tree_sum import Link, TreeSum
+from ..inspection.named import as_table, cells_of, fitted_sum
 
 if TYPE_CHECKING:
     import onnx
@@ -75,22 +74,27 @@ def _leaf_proba(graph: "Graph", x: str, tree: Tree, weights: NDArray[Any]) -> st
     return graph("Gather", graph("Concat", *reach, axis=1), places[tree.leaves], axis=1)
 
 # %% ../../nbs/library/export/onnx.ipynb #76bded57
-def _outputs(graph: "Graph", x: str, model: Any, trees: list[Tree], used: IndexArray) -> str:
-    tree = trees[0]
-    if tree.soft:
-        at_leaves, values = _leaf_proba(graph, x, tree, tree.weights[:, used]), tree.values[tree.leaves]
-        if model.prediction_rule() == "likeliest_leaf":
-            values = values if tree.regression else softmax(values, axis=1)
-            return graph("Gather", values, graph("ArgMax", at_leaves, axis=1, keepdims=0))
-        mixed = graph("MatMul", at_leaves, values)
-        return mixed if tree.regression else graph("Softmax", mixed, axis=1)
-    each = [_hard_outputs(graph, x, member, used) for member in trees]
-    if not isinstance(model, ForestModel):
+def _soft_outputs(graph: "Graph", x: str, tree: Tree, used: IndexArray, rule: str) -> str:
+    at_leaves, values = _leaf_proba(graph, x, tree, tree.weights[:, used]), tree.values[tree.leaves]
+    if rule == "likeliest_leaf":
+        values = values if tree.regression else softmax(values, axis=1)
+        return graph("Gather", values, graph("ArgMax", at_leaves, axis=1, keepdims=0))
+    mixed = graph("MatMul", at_leaves, values)
+    return mixed if tree.regression else graph("Softmax", mixed, axis=1)
+
+
+def _totals(graph: "Graph", x: str, total: TreeSum, used: IndexArray) -> str:
+    each = [_hard_outputs(graph, x, tree, used) for tree in total.trees]
+    if total.is_one_tree:
         return each[0]
-    mean = graph("Div", graph("Sum", *each), float(len(trees)))
-    if tree.regression:
-        return mean
-    votes = graph("Pow", mean, float(model.power_))  # type: ignore[attr-defined]
+    terms = [graph("Mul", term, float(weight)) for weight, term in zip(total.weights, each, strict=True)]
+    return graph("Add", graph("Sum", *terms), total.intercept.astype(np.float64))
+
+
+def _linked(graph: "Graph", link: Link, totals: str) -> str:
+    if link.name == "identity":
+        return totals
+    votes = graph("Pow", totals, float(link.exponent))
     return graph("Div", votes, graph("ReduceSum", votes, [1]))
 
 # %% ../../nbs/library/export/onnx.ipynb #d670bf8c
@@ -103,7 +107,7 @@ def _label_array(classes: NDArray[Any]) -> NDArray[Any]:
     return classes.astype(kinds[classes.dtype.kind])
 
 
-def _check_size(trees: list[Tree], n_used: int) -> None:
+def _check_size(trees: tuple[Tree, ...], n_used: int) -> None:
     rows = sum(len(t.splits) + (0 if t.linear is None else t.n_leaves * t.n_classes) for t in trees)
     size = 8 * (rows * n_used + sum(3 * tree.values.size + 8 * tree.n_nodes for tree in trees))
     if size > 2e9:
@@ -140,13 +144,16 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     """
     from obtrees.export.onnx_graph import encode  # only here is the extra `onnx` needed
 
-    trees = trees_of(model)
-    used, n_outputs = used_features(trees), trees[0].n_classes
+    total = fitted_sum(model, "export")
+    used, n_outputs = total.used_features, total.n_outputs
     used = used if len(used) else np.arange(1)  # even a single leaf must count the rows
-    _check_size(trees, len(used))
+    _check_size(total.trees, len(used))
     graph, x = encode(model.encoding_, used)
-    outputs = _outputs(graph, x, model, trees, used)
-    if trees[0].regression:
+    if total.trees[0].soft:
+        outputs = _soft_outputs(graph, x, total.trees[0], used, model.prediction_rule())
+    else:
+        outputs = _linked(graph, total.link, _totals(graph, x, total, used))
+    if total.regression:
         shape = [n_outputs] * (n_outputs > 1)
         return graph.model({graph("Reshape", outputs, [-1, *shape], name="prediction"): (np.float64, shape)})
     labels, proba = _label_array(model.classes_), graph("Identity", outputs, name="probabilities")
@@ -176,7 +183,7 @@ def onnx_inputs(model: Any, X: Any) -> dict[str, NDArray[Any]]:
     >>> onnx_inputs(model, [[7]])
     {'X': array([[7.]])}
     """
-    trees_of(model)
+    fitted_sum(model, "export")
     encoding = model.encoding_
     encoding.transform(X)  # refuses whatever `predict` refuses
     table = as_table(X, encoding)

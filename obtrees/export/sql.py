@@ -16,12 +16,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import FloatArray, IndexArray
-from ..core.base import ForestModel
 from ..core.checks import check_choice
 from ..core.tree import Tree
-from .parts import trees_of, used_features
+from ..core.tree_sum import Link, TreeSum
 from .sql_cells import case, identifier, literal, read_cell
-from ..inspection.named import output_names
+from ..inspection.named import fitted_sum, output_names
 from ..tables.columns import Column, level_text
 from ..tables.encoding import Encoding
 
@@ -170,7 +169,7 @@ def _clipped(tree: Tree, leaf: str, scores: list[str]) -> list[str]:
     ]
 
 
-def _tree_outputs(query: _Query, trees: list[Tree], leaves: list[str]) -> list[list[str]]:
+def _tree_outputs(query: _Query, trees: Sequence[Tree], leaves: list[str]) -> list[list[str]]:
     """For each hard tree, an expression for each of its outputs."""
     outputs = [_scores(query, tree, leaf) for tree, leaf in zip(trees, leaves, strict=True)]
     if linear := [t for t, tree in enumerate(trees) if tree.linear is not None]:
@@ -182,13 +181,22 @@ def _tree_outputs(query: _Query, trees: list[Tree], leaves: list[str]) -> list[l
     return outputs
 
 
-def _forest_outputs(query: _Query, model: Any, outputs: list[list[str]]) -> list[str]:
-    means = [f"{_double(_added(list(each)))} / {len(outputs)}" for each in zip(*outputs, strict=True)]
-    if not hasattr(model, "classes_"):
-        return means
-    votes = query.add("vote", [f"POWER({mean}, {literal(float(model.power_))})" for mean in means])
-    (total,) = query.add("votes", [_added(votes)])
-    return [f"{vote} / {total}" for vote in votes]
+def _totals(total: TreeSum, outputs: list[list[str]]) -> list[str]:
+    if total.is_one_tree:
+        return outputs[0]
+    weights = [literal(float(weight)) for weight in total.weights]
+    return [
+        _added([f"{w} * ({term})" for w, term in zip(weights, terms, strict=True)] + [literal(b)] * bool(b))
+        for b, terms in zip(total.intercept.tolist(), zip(*outputs, strict=True), strict=True)
+    ]
+
+
+def _linked(query: _Query, link: Link, totals: list[str]) -> list[str]:
+    if link.name == "identity":
+        return totals
+    votes = query.add("vote", [f"POWER({total}, {literal(link.exponent)})" for total in totals])
+    (all_votes,) = query.add("votes", [_added(votes)])
+    return [f"{vote} / {all_votes}" for vote in votes]
 
 # %% ../../nbs/library/export/sql.ipynb #7a015a47
 def _soft_outputs(query: _Query, tree: Tree) -> list[str]:
@@ -203,26 +211,26 @@ def _soft_outputs(query: _Query, tree: Tree) -> list[str]:
     return mixed[0]
 
 # %% ../../nbs/library/export/sql.ipynb #b64a3311
-def _results(query: _Query, model: Any, trees: list[Tree], proba: bool) -> list[tuple[str, str]]:
-    """The name and the expression of each column of the result."""
-    tree, is_forest = trees[0], isinstance(model, ForestModel)
-    labels = [] if tree.regression else list(map(literal, model.classes_))
-    labels = list(map(_double, labels)) if labels and model.classes_.dtype.kind == "f" else labels
-    if not (is_forest or proba or tree.soft or tree.linear is not None):
+def _results(query: _Query, total: TreeSum, classes: Any, proba: bool) -> list[tuple[str, str]]:
+    """The name and the expression of each column of the result. A regressor's `classes` are None."""
+    tree, only_answer = total.trees[0], total.is_one_tree and not proba
+    labels = [] if total.regression else list(map(literal, classes))
+    labels = list(map(_double, labels)) if labels and classes.dtype.kind == "f" else labels
+    if only_answer and not tree.soft and tree.linear is None:
         if labels:
             return [("prediction", query.route(tree, lambda node: labels[tree.labels[node]]))]
         if tree.n_classes == 1:
             return [("prediction", _double(query.route(tree, lambda node: literal(tree.values[node, 0]))))]
-    leaves = [] if tree.soft else query.add("leaf", [query.route(each) for each in trees])
-    if labels and not (is_forest or proba):  # the largest score has the largest probability
+    leaves = [] if tree.soft else query.add("leaf", [query.route(each) for each in total.trees])
+    if labels and only_answer:  # the largest score has the largest probability
         return [("prediction", _at_largest(query.add("score", _scores(query, tree, leaves[0])), labels))]
-    each = [_soft_outputs(query, tree)] if tree.soft else _tree_outputs(query, trees, leaves)
-    outputs = list(map(_double, _forest_outputs(query, model, each) if is_forest else each[0]))
-    if tree.regression:
-        return list(zip(output_names(tree), outputs, strict=True))
+    each = [_soft_outputs(query, tree)] if tree.soft else _tree_outputs(query, total.trees, leaves)
+    outputs = _linked(query, total.link, list(map(_double, _totals(total, each))))
+    if total.regression:
+        return list(zip(output_names(total.n_outputs), outputs, strict=True))
     shares = query.add("share", outputs)
-    columns = zip((f"proba_{level_text(label)}" for label in model.classes_), shares, strict=True)
-    details = [*columns, *[("leaf", leaves[0])] * (not is_forest)] if proba else []
+    columns = zip((f"proba_{level_text(label)}" for label in classes), shares, strict=True)
+    details = [*columns, *[("leaf", leaves[0])] * total.is_one_tree] if proba else []
     return [("prediction", _at_largest(shares, labels)), *details]
 
 # %% ../../nbs/library/export/sql.ipynb #9d936477
@@ -329,24 +337,24 @@ def to_sql(
     >>> database.execute(to_sql(model, "people", keep="id")).fetchall()
     [('yes', 41)]
     """
-    trees, dialect = trees_of(model), "postgres" if dialect == "postgresql" else dialect
+    total, dialect = fitted_sum(model, "export"), "postgres" if dialect == "postgresql" else dialect
     check_choice("dialect", dialect, [None, *DIALECTS])
     check_choice("proba", proba, [True, False])
-    if trees[0].soft and not trees[0].regression:
+    if total.trees[0].soft and not total.regression:
         raise ValueError(
             f"to_sql needs a hard classifier, and this {type(model).__name__} is a soft one; use to_onnx."
         )
-    if proba and trees[0].regression:
+    if proba and total.regression:
         raise ValueError(f"proba is for classifiers; a {type(model).__name__} predicts numbers.")
     encoding, keep = model.encoding_, [keep] if isinstance(keep, str) else list(keep)
     _check_names([column.name for column in encoding.columns if column.kind != "ignored"], dialect)
-    used = [encoding.columns[i] for i in sorted({encoding.features[j].column for j in used_features(trees)})]
-    query = _Query(encoding, sum(tree.n_nonzero for tree in trees) > _LARGE, {c.name.lower() for c in used})
+    used = [encoding.columns[i] for i in sorted({encoding.features[j].column for j in total.used_features})]
+    query = _Query(encoding, sum(t.n_nonzero for t in total.trees) > _LARGE, {c.name.lower() for c in used})
     kept = query.add("kept", [f"t.{identifier(name)}" for name in keep])
     query.layers[0][:0] = [
         f"{read_cell(c, 't.' + identifier(c.name), dialect)} AS {identifier(c.name)}" for c in used
     ]
-    results = _results(query, model, trees, proba)
+    results = _results(query, total, getattr(model, "classes_", None), proba)
     _check_names([name for name, _ in results], dialect)
     columns = [f"{value} AS {identifier(name)}" for name, value in [*results, *zip(keep, kept, strict=True)]]
     return _translated(_text(table, query.layers, columns, dialect in (None, *TESTED_DIALECTS)), dialect)

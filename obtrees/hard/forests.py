@@ -20,7 +20,7 @@ from tqdm.auto import tqdm
 from ..arrays import BoolArray, FloatArray, IndexArray
 from ..core.base import Classifier, ForestModel, Regressor, Training
 from ..core.checks import check_choice, check_number
-from ..core.routing import apply_tree, leaf_outputs, tree_outputs
+from ..core.routing import apply_tree, leaf_outputs
 from ..core.storage import register
 from ..core.tree import Tree
 from .bagging import MEMBER_ALPHA, Bagging, bagged_tree, half_of
@@ -162,30 +162,6 @@ class _Forest(ForestModel):
             **{name: getattr(self, name) for name in shared}
         )
 
-    def _outputs(self, X: Any) -> FloatArray:
-        X = self._encode(X)
-        total = tree_outputs(self.estimators_[0].tree_, X)
-        for member in self.estimators_[1:]:
-            total += tree_outputs(member.tree_, X)
-        return total / len(self.estimators_)
-
-    @property
-    def feature_importances_(self) -> FloatArray:
-        """Each input column's share of the work, averaged over the trees."""
-        self._check_fitted()
-        totals = np.sum([member.feature_importances_ for member in self.estimators_], axis=0)
-        return totals / (totals.sum() or 1)
-
-    @property
-    def n_parameters_(self) -> int:
-        """The count of nonzero numbers that a prediction may read."""
-        self._check_fitted()
-        trees = [member.tree_ for member in self.estimators_]
-        return sum(
-            t.n_nonzero + (t.linear is None and not t.regression) * t.n_leaves * (t.n_classes - 1)
-            for t in trees
-        )
-
 # %% ../../nbs/library/hard/forests.ipynb #b7e8db59
 @register
 class TAOForestClassifier(_Forest, Classifier):
@@ -232,8 +208,6 @@ class TAOForestClassifier(_Forest, Classifier):
     ----------
     estimators_ : list
         The trees, as ordinary fitted estimators.
-    n_parameters_ : int
-        The count of nonzero numbers that a prediction may read.
     n_iter_ : int
         The number of sweeps for each tree at normal effort.
     oob_score_ : float
@@ -292,8 +266,7 @@ class TAOForestClassifier(_Forest, Classifier):
 
     def predict_proba(self, X: Any) -> FloatArray:
         """Return the class probabilities, as (rows, classes)."""
-        powers = self._outputs(X) ** self.power_
-        return powers / powers.sum(axis=1, keepdims=True)
+        return self._outputs(X)
 
     @property
     def oob_decision_function_(self) -> FloatArray:
@@ -352,8 +325,6 @@ class TAOForestRegressor(_Forest, Regressor):
     ----------
     estimators_ : list
         The trees, as ordinary fitted estimators.
-    n_parameters_ : int
-        The count of nonzero numbers that a prediction may read.
     n_iter_ : int
         The number of sweeps for each tree at normal effort.
     oob_score_ : float

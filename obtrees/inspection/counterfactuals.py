@@ -225,6 +225,7 @@ class Counterfactual:
 @dataclass(frozen=True)
 class _Question:
     model: Any
+    tree: Tree
     row: Any
     table: pd.DataFrame  # the same row
     wish: tuple[FloatArray, FloatArray]
@@ -240,7 +241,7 @@ class _Question:
 
     def answer(self, values: dict[int, float]) -> Counterfactual | None:
         """The row with these new `values`, by column position, or None if it does not meet the wish."""
-        encoding, tree, (places, cells) = self.model.encoding_, self.model.tree_, self.cells
+        encoding, tree, (places, cells) = self.model.encoding_, self.tree, self.cells
         new = {i: as_cell(encoding.columns[i], value, cells[i]) for i, value in values.items()}
         row = _like(self.row, self.table, {places[i]: cell for i, cell in new.items()})
         x = encoding.transform(one_row(row, encoding))
@@ -265,7 +266,7 @@ def _nearest_answer(
         return {i: value for i, value in zip(moves, outcomes, strict=True) if value is not None}
 
     programs = Programs(
-        question.model.tree_, question.x, scale, question.price, np.isin(owners, [*moves]), [*moves.values()]
+        question.tree, question.x, scale, question.price, np.isin(owners, [*moves]), [*moves.values()]
     )
     outcomes = (
         nearest(programs, goals, margin, lambda found: bool(question.answer(changed(found)))) if moves else []
@@ -308,7 +309,7 @@ def _sparing_answers(
 def _answers(
     question: _Question, moves: dict[int, Move], margin: float, n_answers: int
 ) -> list[Counterfactual]:
-    goals = _goals(question.model.tree_, *question.wish)
+    goals = _goals(question.tree, *question.wish)
     answers = _sparing_answers(question, moves, goals, margin, n_answers)
     while moves and answers and answers[0].distance and len(answers) < n_answers:
         used = {answer.leaf for answer in answers}
@@ -390,7 +391,7 @@ def counterfactual(
     encoding = model.encoding_
     moves: dict[int, Move] = {}
     owners, prices = np.array([feature.column for feature in encoding.features]), _prices(encoding, costs)
-    question = _Question(model, row, one_row(row, encoding), wish, prices[owners])
+    question = _Question(model, tree, row, one_row(row, encoding), wish, prices[owners])
     x, cells = question.x, question.cells[1]
     for i, limits in _limits(encoding, frozen, bounds, whole, direction).items():
         move = _move(encoding.columns[i], cells[i], x[owners == i], model.scaling_.scale[owners == i], limits)

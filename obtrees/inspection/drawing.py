@@ -305,8 +305,8 @@ def _color(named: NamedTree, node: int) -> tuple[FloatArray, float]:
     """A node's colour, and how strongly to tint it, from 0 to 1."""
     if not named.tree.regression and named.rarer is None:
         label = int(named.predictions[node].argmax())
-        return class_colors(label + 1)[label], 0.1 + 0.45 * named.shares[node, label]
-    values = named.shares[:, named.rarer or 0]
+        return class_colors(label + 1)[label], 0.1 + 0.45 * np.clip(named.predictions[node, label], 0, 1)
+    values = named.predictions[:, named.rarer or 0]
     return class_colors(2)[named.rarer or 0], (values[node] - values.min()) / (np.ptp(values) or 1)
 
 # %% ../../nbs/library/inspection/drawing.ipynb #28d83e11
@@ -318,9 +318,8 @@ def _end_card(named: NamedTree, node: int) -> Card:
     cut_off, (color, strength) = not named.tree.is_leaf[node], _color(named, node)
     lines = [Line(f"node {node}" if cut_off else f"leaf {node}", _SMALL, _GREY)]
     lines += _wrapped(answer(named, node), 24, size=1.1 * FONT_SIZE, weight="bold")
-    for fact in facts(named, node):
-        is_rate = named.rarer is not None and "% " in fact
-        lines += _wrapped(fact, size=FONT_SIZE if is_rate else _SMALL)
+    for k, fact in enumerate(facts(named, node)):
+        lines += _wrapped(fact, size=FONT_SIZE if k == 0 and "% " in fact else _SMALL)
     found = equations(named, node)
     for phrases in found[:_MOST_EQUATIONS]:
         head, *rest = (line._replace(size=_SMALL) for line in _rule_lines(phrases))
@@ -411,12 +410,12 @@ class _View:
 
     def _footnotes(self, written: list[int]) -> list[Line]:
         named, sentences = self.named, notes(self.named, written)
-        if named.rarer is not None and named.tree.counts is not None and named.tree.linear is None:
-            rarer = named.outputs[named.rarer]
-            sentences.insert(
-                0,
-                f"A leaf gives its prediction, then the share of its training rows that are “{rarer}”.",
+        tree, of_class = named.tree, "its class" if named.rarer is None else f"“{named.outputs[named.rarer]}”"
+        if tree.counts is not None and tree.linear is None and not (tree.regression or named.holds_markers):
+            key = (
+                f"A leaf gives the predicted chance of {of_class}, then how many of its training rows had it."
             )
+            sentences.insert(0, key)
         return [line for sentence in sentences for line in _wrapped(sentence, 60, size=_SMALL)]
 
     def _dot(self, node: int, is_split: bool, size: float) -> Card:
@@ -424,8 +423,8 @@ class _View:
             return Card(fill=_GREY, border_width=0, dot=0.6 * size)
         color, strength = _color(self.named, node)
         if self.reach is None or self.reach[node] < 0.05:
-            graded = self.named.tree.regression or self.named.rarer is not None
-            fill = tint(color, strength) if graded else color
+            shaded = self.named.tree.regression or self.named.rarer is not None
+            fill = tint(color, strength) if shaded else color
             return Card(fill=fill if self.named.tree.is_leaf[node] else "white", border=color, dot=size)
         lines = _wrapped(answer(self.named, node), weight="bold")
         lines += [Line(percent(self.reach[node]), _SMALL)] * self.named.tree.soft

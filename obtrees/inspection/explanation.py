@@ -138,6 +138,8 @@ def _effect(named: NamedTree, output: int, before: float, after: float, stronges
     if named.tree.regression:
         what = name if len(named.outputs) > 1 else "the prediction"
         ends = named.amount(before, output), named.amount(after, output)
+    elif named.holds_markers:
+        what, ends = f"the score of {name}", (f"{before:.2g}", f"{after:.2g}")
     else:
         what, ends = f"the chance of {name}", (_chance(before), _chance(after))
     if ends[0] == ends[1]:
@@ -205,7 +207,7 @@ class Explanation:
     prediction : label, float or list of float
         What `predict` gives for the row.
     probability : float or None
-        The probability of that label; None for a regressor.
+        What `predict_proba` gives for that label; None for a regressor.
     reasons : list of str
         The leading reasons in plain words, the strongest first.
     path : list of int
@@ -233,6 +235,8 @@ class Explanation:
     def __repr__(self) -> str:
         if self.probability is None:
             verdict = ", ".join(self._named.amount(v, k) for k, v in enumerate(np.ravel(self.prediction)))
+        elif self._named.holds_markers:
+            verdict = one_line(self.prediction)
         else:
             verdict = f"{one_line(self.prediction)}, with probability {percent(self.probability)}"
         share, leaf = self.reach.iloc[-1], ending(self._named, self.path[-1])

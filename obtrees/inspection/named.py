@@ -17,11 +17,12 @@ from scipy import sparse
 from scipy.special import softmax
 
 from ..arrays import FloatArray, IndexArray
-from ..core.base import ForestModel, TreeModel
+from ..core.base import Model
 from ..core.checks import check_number
 from ..core.routing import apply_tree
 from ..core.scaling import Scaling
 from ..core.tree import Tree, sum_upwards
+from ..core.tree_sum import TreeSum
 from .rules import Wording, linear_rule, split_rule
 from .words import date, number, one_line, percent, shortest
 from ..soft.routing import reach
@@ -74,14 +75,26 @@ class NamedTree:
     outputs: list[str]  # the names of the classes, or of a regressor's outputs
     encoding: Encoding
     wording: Wording  # under the names to display
-    counted: bool  # whether the leaves' values were estimated from their training rows
 
     @cached_property
     def predictions(self) -> FloatArray:
         """Each node's class probabilities or outputs."""
         tree, weight = self.tree, self.tree.support[:, None] + 1e-12
         at_leaves = softmax(tree.values, axis=1) if tree.soft and not tree.regression else tree.values
-        return sum_upwards(tree, at_leaves * weight) / sum_upwards(tree, weight)
+        averages = sum_upwards(tree, at_leaves * weight) / sum_upwards(tree, weight)
+        return np.where(tree.is_leaf[:, None], at_leaves, averages)
+
+    @cached_property
+    def holds_markers(self) -> bool:
+        """Whether a classifier's leaves only mark an answer, so that their values are not chances."""
+        tree = self.tree
+        if tree.regression or tree.soft or tree.linear is not None:
+            return False
+        values = tree.values[tree.leaves]
+        if (values < 0).any() or not np.allclose(values.sum(axis=1), 1):
+            return True
+        refuted = tree.counts is not None and tree.counts[tree.leaves][values == 0].any()
+        return bool(refuted and np.isin(values, [0, 1]).all())
 
     @cached_property
     def shares(self) -> FloatArray:
@@ -123,11 +136,15 @@ class NamedTree:
 
 # %% ../../nbs/library/inspection/named.ipynb #f5bc776d
 def answer(named: NamedTree, node: int) -> str:
-    values, linear = named.predictions[node], named.tree.linear is not None
-    if not named.tree.regression:
-        return "commonest: " * linear + named.outputs[(named.shares[node] if linear else values).argmax()]
-    names = [""] if len(values) == 1 else [f"{name} = " for name in named.outputs]
-    return "mean " * linear + ", ".join(name + named.amount(values[k], k) for k, name in enumerate(names))
+    if named.tree.linear is not None:
+        commonest = named.outputs[named.shares[node].argmax()]
+        return "linear model" if named.tree.regression else f"commonest: {commonest}"
+    return _amounts(named, node) if named.tree.regression else named.outputs[named.predictions[node].argmax()]
+
+
+def _amounts(named: NamedTree, node: int) -> str:
+    names = [""] if len(named.outputs) == 1 else [f"{name} = " for name in named.outputs]
+    return ", ".join(name + named.amount(named.predictions[node, k], k) for k, name in enumerate(names))
 
 
 def _size(tree: Tree, node: int) -> str:
@@ -137,18 +154,26 @@ def _size(tree: Tree, node: int) -> str:
     return f"weight {count}" if weighted else f"{count} row{'s' * (count != '1')}"
 
 # %% ../../nbs/library/inspection/named.ipynb #9b464481
+def _class_facts(named: NamedTree, node: int) -> list[str]:
+    tree, linear = named.tree, named.tree.linear is not None
+    own = int((named.shares if linear else named.predictions)[node].argmax())
+    k, scored = own if named.rarer is None else named.rarer, not (linear or named.holds_markers)
+    rows = _size(tree, node)
+    if tree.counts is not None and tree.counts[node].any():
+        rows = f"{named.outputs[k]} in " * (not scored) + f"{tree.counts[node, k]:,.0f} of {rows}"
+    return [f"{percent(named.predictions[node, k])} {named.outputs[k]}"] * scored + [rows] * bool(
+        tree.support[0]
+    )
+
+
 def facts(named: NamedTree, node: int) -> list[str]:
-    """What is known of the training rows at a leaf, or in a subtree, with the number of its leaves."""
-    tree, shares = named.tree, named.shares[node]
-    found = [_size(tree, node)] if tree.support[0] else []
-    label = (shares if tree.linear is not None else named.predictions[node]).argmax()
-    observed = tree.support[node] and (named.counted or tree.counts is not None)
-    if named.rarer is not None and observed:
-        found.insert(0, f"{percent(shares[named.rarer])} {named.outputs[named.rarer]}")
-    elif not tree.regression:
-        found.append(
-            f"{percent(shares[label])} pure" if observed else f"probability {percent(shares[label])}"
-        )
+    """What a leaf or a subtree scores, then its training rows, and the number of a subtree's leaves."""
+    tree = named.tree
+    if tree.regression:
+        found = [_size(tree, node)] * bool(tree.support[0])
+        found += [f"typically {_amounts(named, node)}"] * (tree.linear is not None)
+    else:
+        found = _class_facts(named, node)
     return found if tree.is_leaf[node] else [*found, f"{named.leaves_below[node]:,} leaves not shown"]
 
 
@@ -232,24 +257,29 @@ def visits(named: NamedTree, row: Any) -> FloatArray:
     return np.isin(np.arange(tree.n_nodes), tree.path_to(apply_tree(tree, x)[0])).astype(np.float64)
 
 # %% ../../nbs/library/inspection/named.ipynb #bd849863
-def fitted_tree(model: Any, action: str) -> Tree:
-    """Return a fitted model's tree; `action` says what was asked for, should `model` be something else."""
-    if isinstance(model, ForestModel):
-        raise TypeError(
-            f"Cannot {action} a whole {type(model).__name__}: that takes one tree. "
-            "Its trees are in `estimators_`; pass one of them, such as model.estimators_[0]."
-        )
-    if not isinstance(model, TreeModel):
+def fitted_sum(model: Any, action: str) -> TreeSum:
+    """Return what a fitted model computes; `action` says what was asked for, should it be something else."""
+    if not isinstance(model, Model):
         raise TypeError(
             f"Cannot {action} a {type(model).__name__}: it must be a fitted obtrees model. "
             "Take that out of any Pipeline, search or other ensemble first."
         )
-    return model._fitted_tree()
+    return model._tree_sum()
 
 
-def output_names(tree: Tree) -> list[str]:
+def fitted_tree(model: Any, action: str) -> Tree:
+    """Return the tree of a fitted model that is one tree."""
+    if not (total := fitted_sum(model, action)).is_one_tree:
+        raise TypeError(
+            f"Cannot {action} a whole {type(model).__name__}: that takes one tree. "
+            "Its trees are in `estimators_`; pass one of them, such as model.estimators_[0]."
+        )
+    return total.trees[0]
+
+
+def output_names(n_outputs: int) -> list[str]:
     """What a regressor's outputs are called, in the text and in the exports."""
-    return ["prediction"] if tree.n_classes == 1 else [f"prediction_{k}" for k in range(tree.n_classes)]
+    return ["prediction"] if n_outputs == 1 else [f"prediction_{k}" for k in range(n_outputs)]
 
 # %% ../../nbs/library/inspection/named.ipynb #02910767
 def named_tree(model: Any, feature_names: Sequence[str] | None = None, **style: Any) -> NamedTree:
@@ -257,12 +287,11 @@ def named_tree(model: Any, feature_names: Sequence[str] | None = None, **style: 
     check_number("max_terms", style.get("max_terms"), 0, whole=True, also=[None])
     check_number("digits", style.get("digits"), 1, whole=True, also=[None])
     if isinstance(model, Tree):
-        tree, counted, ones = model, not model.soft, np.ones(model.n_features)
+        tree, ones = model, np.ones(model.n_features)
         encoding = Encoding(tuple(Column(f"x{j}") for j in range(tree.n_features)))
         scaling, labels = Scaling(0 * ones, ones, ones), [f"class {k}" for k in range(tree.n_classes)]
     else:
-        tree, counted = fitted_tree(model, "show"), model.leaves_hold_training_shares()
-        encoding, scaling = model.encoding_, model.scaling_
+        tree, encoding, scaling = fitted_tree(model, "show"), model.encoding_, model.scaling_
         labels = [] if tree.regression else list(map(one_line, model.classes_))
     columns = encoding.columns
     if feature_names is not None:
@@ -270,4 +299,4 @@ def named_tree(model: Any, feature_names: Sequence[str] | None = None, **style: 
             raise ValueError(f"feature_names must list one name for each of the {len(columns)} columns.")
         columns = tuple(replace(old, name=str(new)) for old, new in zip(columns, feature_names, strict=True))
     wording = Wording(replace(encoding, columns=columns), scaling, **style)
-    return NamedTree(tree, output_names(tree) if tree.regression else labels, encoding, wording, counted)
+    return NamedTree(tree, output_names(tree.n_classes) if tree.regression else labels, encoding, wording)

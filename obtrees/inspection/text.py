@@ -43,7 +43,8 @@ def export_text(
     Returns
     -------
     str
-        One line for each node, and then any notes needed to apply the rules by hand.
+        One line for each node, and then any notes needed to apply the rules by hand. A constant leaf's first
+        figure is the one that `predict_proba` or `predict` gives, and its training rows follow.
 
     Examples
     --------
@@ -51,8 +52,8 @@ def export_text(
     >>> model = TAOClassifier(max_depth=1).fit([[1], [2], [8], [9]] * 10, ["no", "no", "yes", "yes"] * 10)
     >>> print(export_text(model, feature_names=["visits"]))
     node 0: visits >= 5
-    |-- no: leaf 1: no (0% yes, 20 rows)
-    `-- yes: leaf 2: yes (100% yes, 20 rows)
+    |-- no: leaf 1: no (...% yes, 0 of 20 rows)
+    `-- yes: leaf 2: yes (...% yes, 20 of 20 rows)
     """
     named = named_tree(model, feature_names, max_terms=max_terms, digits=digits)
     children = children_shown(named.tree, node, max_depth)

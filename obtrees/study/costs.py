@@ -71,7 +71,7 @@ def _forest_cost(model: Any, X: Any) -> Cost:
     trees = model.estimators_
     total = Cost(*map(sum, zip(*(cost(tree, X) for tree in trees), strict=True)))
     if isinstance(model, ForestModel):
-        nonzeros = model.n_parameters_  # type: ignore[attr-defined]
+        nonzeros: float = model.n_parameters_
         n_outputs = trees[0].tree_.values.shape[1]
     else:
         stored = [tree.tree_.value[tree.tree_.children_left < 0] for tree in trees]
