@@ -26,7 +26,7 @@ _HOMES = {
     "SoftTreeRegressor": "soft.estimators",
     "SoftTree": "soft.module",
     "harden": "soft.hardening",
-    "prune": "hard.fitted",
+    "prune": "core.hard_tree",
     "load": "models",
     "from_tree": "models",
     "Objective": "hard.objectives",
@@ -57,13 +57,13 @@ def __dir__() -> list[str]:
 
 # %% ../nbs/library/api.ipynb #9cd5df98
 if TYPE_CHECKING:
+    from obtrees.core.hard_tree import prune as prune
     from obtrees.core.tree import Tree as Tree
     from obtrees.export.onnx import onnx_inputs as onnx_inputs
     from obtrees.export.onnx import to_onnx as to_onnx
     from obtrees.export.sql import to_sql as to_sql
     from obtrees.hard.estimators import TAOClassifier as TAOClassifier
     from obtrees.hard.estimators import TAORegressor as TAORegressor
-    from obtrees.hard.fitted import prune as prune
     from obtrees.hard.forests import TAOForestClassifier as TAOForestClassifier
     from obtrees.hard.forests import TAOForestRegressor as TAOForestRegressor
     from obtrees.hard.objectives import Objective as Objective

@@ -92,14 +92,20 @@ def _check_scoring(scoring: str | None) -> None:
 _FEWEST_TO_HOLD_OUT = 10  # rows; a fifth of fewer is a single one
 
 
-def _split(X: pd.DataFrame, y: Any, regression: bool, seed: int) -> tuple[IndexArray, IndexArray]:
-    """Return the rows to fit on, and the fifth to score on."""
-    strata = np.argsort(np.argsort(y)) // 5 if regression else y  # neighbours in size share a stratum
-    return deal_folds(strata, 5, np.random.default_rng(seed))[0]
+def _split(model: Any, X: pd.DataFrame, y: Any, seed: int) -> tuple[IndexArray, IndexArray]:
+    """Return the rows to fit on, and the fifth to score on. Copies of one case stay on one side."""
+    with warnings.catch_warnings(action="ignore", category=IgnoredColumnsWarning):
+        _, first, case = np.unique(model._start_fit(X, y, None).cases.of_rows(), True, True)
+    # In regression, neighbours in size share a stratum.
+    strata = np.argsort(np.argsort(y[first])) // 5 if is_regressor(model) else y[first]
+    is_held = np.isin(case, deal_folds(strata, 5, np.random.default_rng(seed))[0][1])
+    return np.flatnonzero(~is_held), np.flatnonzero(is_held)
 
 
 def _held_out_scores(model: Any, X: pd.DataFrame, y: Any, options: Namespace) -> list[str]:
-    train, test = _split(X, y, is_regressor(model), options.seed)
+    train, test = _split(model, X, y, options.seed)
+    if not len(train):
+        return ["held-out scores: not measured, since all rows are copies of one"]
     progress(f"Fitting on {len(train):,} rows, to test on the other {len(test):,}.")
     with warnings.catch_warnings(action="ignore", category=IgnoredColumnsWarning):
         model.fit(X.iloc[train], y[train])

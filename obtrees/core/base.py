@@ -20,7 +20,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, _safe_indexing, check_array
 
-from ..arrays import FloatArray, IndexArray
+from ..arrays import BoolArray, FloatArray, IndexArray
+from .cases import Cases, find_cases, ordinary_shares
 from obtrees.core.checks import (
     check_choice,
     check_number,
@@ -30,7 +31,7 @@ from obtrees.core.checks import (
     class_numbers,
     with_class_weights,
 )
-from .scaling import Scaling, fit_scaling
+from .scaling import Scaling, fit_scaling, mean_and_deviation
 from .storage import earlier_parameters, save
 from .tree import Tree
 from .tree_sum import IDENTITY, Link, TreeSum
@@ -49,7 +50,8 @@ class Training(NamedTuple):
     """Checked training data: encoded but unscaled rows, what to predict, and positive weights.
 
     A classifier's `y` holds class numbers. A regressor's holds (rows, outputs) standardised targets, with
-    `target` as their mean and standard deviation, and `classes` is None.
+    `target` as their centre and scale, and `classes` is None. `cases` lists the distinct rows, and `ordinary`
+    holds their shares that are not wild. `kept` marks the user's rows that have a weight, and so are here.
     """
 
     X: FloatArray
@@ -58,7 +60,32 @@ class Training(NamedTuple):
     classes: Any
     encoding: Encoding
     scaling: Scaling
-    target: tuple[FloatArray, FloatArray] | None = None
+    target: tuple[FloatArray, FloatArray] | None
+    cases: Cases
+    ordinary: FloatArray
+    kept: BoolArray
+
+    @property
+    def unit(self) -> float:
+        """The weight of a typical case."""
+        return float(np.median(np.bincount(self.cases.owner, self.weight) / self.cases.n_cases))
+
+    def without_copies(self) -> "Training":
+        """Return the data with one row for each case that has several, which takes the weight of them all."""
+        _, rows, case = np.unique(self.cases.of_rows(), return_index=True, return_inverse=True)
+        if len(rows) == len(case):
+            return self
+        owner = self.cases.owner[rows]
+        cases = self.cases._replace(first=np.unique(owner, return_index=True)[1], owner=owner)
+        return self._replace(
+            X=self.X[rows], y=self.y[rows], weight=np.bincount(case, self.weight), cases=cases
+        )
+
+    def for_every_row(self, outputs: FloatArray) -> FloatArray:
+        """Return the rows' `outputs` with a row of NaN for each of the user's rows that had no weight."""
+        padded = np.full((len(self.kept), outputs.shape[1]), np.nan)
+        padded[self.kept] = outputs
+        return padded
 
     def to_raw(self, tree: Tree) -> Tree:
         """Return a trained tree in the units of the encoded columns and of the targets."""
@@ -87,15 +114,10 @@ def take_rows(X: Any, rows: IndexArray) -> Any:
     """Return some rows of a table from `as_rows`."""
     return X if len(rows) == X.shape[0] and (np.diff(rows) == 1).all() else _safe_indexing(X, rows)
 
-
-def _standardised(y: FloatArray, weight: FloatArray) -> tuple[FloatArray, tuple[FloatArray, FloatArray]]:
-    size = np.where(y.any(axis=0), np.abs(y).max(axis=0), 1)  # dividing first keeps the squares finite
-    mean = np.average(y / size, axis=0, weights=weight / weight.max())
-    deviation = np.sqrt(np.average((y / size - mean) ** 2, axis=0, weights=weight / weight.max()))
-    deviation = np.where(np.ptp(y / size, axis=0) > 0, deviation, 1)
-    return (y / size - mean) / deviation, (mean * size, deviation * size)
-
 # %% ../../nbs/library/core/base.ipynb #0728dfcd
+_WILDEST = 1e100  # standardised; the square of a target must stay finite
+
+
 class Model(BaseEstimator):
     """The base of every estimator.
 
@@ -162,23 +184,40 @@ class Model(BaseEstimator):
         for name in shared:
             setattr(self, name, getattr(other, name))
 
-    def _start_fit(self, X: Any, y: Any, sample_weight: Any, like: Any = None) -> Training:
-        """Check and encode the data, in the terms of the model `like` (on a warm start, this one) if any."""
+    def _start_fit(
+        self, X: Any, y: Any, sample_weight: Any, like: Any = None, repeats: Any = None
+    ) -> Training:
+        """Check and encode the data, in the terms of the model `like` (on a warm start, this one) if any.
+
+        Cases are counted from the rows' `repeats`, which are by default their weights.
+        """
         settings = self.get_params(deep=False)
         check_choice("warm_start", settings.get("warm_start", False), [True, False])
         if settings.get("warm_start") and hasattr(self, "encoding_"):
             like = self
         X = as_rows(X) if like is None else like.encoding_.transform(X)
-        weight = checked_weights(sample_weight, X.shape[0])
-        rows, y, weight, classes, target = self._targets(y, weight, like)
-        X = take_rows(X, rows)
-        if like is not None:
-            return Training(X, y, weight, classes, like.encoding_, like.scaling_, target)
-        encoding = fit_encoding(
-            X, effective_n_jobs(settings.get("n_jobs", 1)), settings.get("categorical_features")
-        )
-        X = encoding.transform(X)
-        return Training(X, y, weight, classes, encoding, fit_scaling(X), target)
+        given = checked_weights(sample_weight, X.shape[0])
+        y, weight, classes = self._targets(y, given, like)
+        kept, rows = weight > 0, np.flatnonzero(weight)
+        X, weight, given = take_rows(X, rows), weight[rows], given[rows]
+        if like is None:
+            n_jobs = effective_n_jobs(settings.get("n_jobs", 1))
+            encoding = fit_encoding(X, n_jobs, settings.get("categorical_features"))
+            X = encoding.transform(X)
+        cases = find_cases(X, y, given if repeats is None else repeats[rows])
+        first, owner, n_cases = cases
+        ordinary, target = ordinary_shares(y[first], np.bincount(owner, given), n_cases), None
+        if classes is None:
+            target = self._target_units(y[first], np.bincount(owner, weight), ordinary)
+            y = np.clip(y / target[1] - target[0] / target[1], -_WILDEST, _WILDEST)
+        columns = (encoding, fit_scaling(X, first)) if like is None else (like.encoding_, like.scaling_)
+        return Training(X, y, weight, classes, *columns, target, cases, ordinary, kept)
+
+    def _target_units(
+        self, y: FloatArray, weight: FloatArray, ordinary: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Return the centre and scale of a regressor's targets, given its distinct rows."""
+        return mean_and_deviation(y, weight)
 
     def _encode_labelled(
         self, X: Any, y: Any, sample_weight: Any = None
@@ -217,8 +256,7 @@ class Classifier(ClassifierMixin, Model):
         labels = checked_labels(y, len(weight))
         classes = np.unique(labels[weight > 0]) if like is None else like.classes_
         weight = with_class_weights(weight, getattr(self, "class_weight", None), labels)
-        rows = np.flatnonzero(weight)
-        return rows, class_numbers(labels[rows], classes), weight[rows], classes, None
+        return class_numbers(labels[weight > 0], classes), weight, classes
 
 
 class Regressor(RegressorMixin, Model):
@@ -235,9 +273,7 @@ class Regressor(RegressorMixin, Model):
         return tags
 
     def _targets(self, y: Any, weight: FloatArray, like: Any) -> tuple[Any, ...]:
-        rows = np.flatnonzero(weight)
-        y, target = _standardised(checked_targets(y, len(weight))[rows], weight[rows])
-        return rows, y, weight[rows], None, target
+        return checked_targets(y, len(weight))[weight > 0], weight, None
 
 # %% ../../nbs/library/core/base.ipynb #03e603c7
 class TreeModel(Model):

@@ -18,11 +18,17 @@ def _shuffled_by_class(y: Any, rng: np.random.Generator) -> IndexArray:
     return shuffled[np.argsort(np.asarray(y)[shuffled], kind="stable")]
 
 
+def deal_cases(n_cases: IndexArray, y: Any, n_folds: int, rng: np.random.Generator) -> IndexArray:
+    """Return how many of each row's cases go to each fold, as (folds, rows)."""
+    dealt = rng.multinomial(n_cases - 1, np.full(n_folds, 1 / n_folds)).T
+    dealt[np.arange(len(y)) % n_folds, _shuffled_by_class(y, rng)] += 1
+    return dealt
+
+
 def deal_folds(y: Any, n_folds: int, rng: np.random.Generator) -> list[tuple[IndexArray, IndexArray]]:
     """Return the training and validation rows of each fold; fewer folds if there are fewer rows."""
-    fold = np.empty(len(y), dtype=np.int64)
-    fold[_shuffled_by_class(y, rng)] = np.arange(len(y)) % n_folds
-    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(min(n_folds, len(y)))]
+    dealt = deal_cases(np.ones(len(y), np.int64), y, n_folds, rng)
+    return [(np.flatnonzero(held == 0), np.flatnonzero(held)) for held in dealt[: len(y)]]
 
 # %% ../../nbs/library/core/folds.ipynb #8f88a5e3
 def hold_out(y: IndexArray, n_held: int, rng: np.random.Generator) -> tuple[IndexArray, IndexArray]:

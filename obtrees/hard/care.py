@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Level', 'climb', 'splits_of', 'with_splits']
 
-# %% ../../nbs/library/hard/care.ipynb #4e9d160b
+# %% ../../nbs/library/hard/care.ipynb #0d32be9b
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -14,13 +14,12 @@ import numpy as np
 
 from ..arrays import BoolArray, FloatArray, IndexArray, kernel
 from ..core.routing import classes_below
+from ..core.rows import Groups, margin_of
 from ..core.tree import Tree
-from .groups import Groups
-from .objectives import ZeroOne
 from .problem import Problem
 from ..threads import in_row_ranges
 
-# %% ../../nbs/library/hard/care.ipynb #478f73e6
+# %% ../../nbs/library/hard/care.ipynb #10cc9328
 @kernel
 def _rows_by_leaf(
     left: IndexArray, right: IndexArray, leaf: IndexArray
@@ -62,7 +61,7 @@ def _level_rows(
             )
     return rows, offsets, other, goes_right
 
-# %% ../../nbs/library/hard/care.ipynb #c818718e
+# %% ../../nbs/library/hard/care.ipynb #a5e0e0fa
 @kernel
 def _descend(
     data: tuple[FloatArray, IndexArray, IndexArray],
@@ -72,16 +71,12 @@ def _descend(
     last: int,
 ) -> None:
     """Move each row from its node `at` to a leaf, or to a node that `can_predict` nothing of its class."""
-    (X, rows, y), (left, right, splits, can_predict), n_features = data, tree, data[0].shape[1]
+    (X, rows, y), (left, right, splits, can_predict) = data, tree
     for i in range(np.uint64(first), np.uint64(last)):
-        row, node = np.uint64(rows[i]), np.uint64(at[i])
+        node = np.uint64(at[i])
         while left[node] >= 0 and (not len(y) or can_predict[node, np.uint64(y[i])]):
-            margin = 0.0
-            for j in range(n_features):
-                margin += splits[node, j] * X[row, j]
-            node = np.uint64(
-                left[node] + (right[node] - left[node]) * (margin + splits[node, n_features] >= 0)
-            )
+            goes_right = margin_of(X, rows[i], splits[node]) >= 0
+            node = np.uint64(left[node] + (right[node] - left[node]) * goes_right)
         at[i] = node
 
 
@@ -96,7 +91,7 @@ def _losses_from(
         return problem.weight.take(rows) * ~can_predict.take(at * tree.n_classes + y)
     return problem.row_losses(tree, at, rows)
 
-# %% ../../nbs/library/hard/care.ipynb #7151065d
+# %% ../../nbs/library/hard/care.ipynb #4d7de01e
 class Level(NamedTuple):
     """The decision nodes at one depth, with a group of care rows for each.
 
@@ -115,7 +110,7 @@ def climb(problem: Problem, tree: Tree, splits: FloatArray) -> Iterator[Level]:
     if tree.n_classes != problem.n_classes or splits.shape != (tree.n_nodes, tree.n_features + 1):
         raise ValueError("The tree, its splits and the problem do not match.")
     listing, loss = _rows_by_leaf(tree.left, tree.right, problem.route(tree)), problem.row_losses(tree)
-    can_predict = classes_below(tree) if type(problem.objective) is ZeroOne else np.empty((0, 0), bool)
+    can_predict = classes_below(tree) if problem.objective.counts_mistakes else np.empty((0, 0), bool)
     depths = np.where(tree.is_leaf, -1, tree.depths)
     for depth in range(tree.depth - 1, -1, -1):
         (nodes,) = (depths == depth).nonzero()

@@ -17,117 +17,81 @@ from sklearn.base import is_regressor
 from sklearn.metrics import r2_score
 from tqdm.auto import tqdm
 
-from ..arrays import BoolArray, FloatArray, IndexArray
+from ..arrays import BoolArray, FloatArray
 from ..core.base import Classifier, ForestModel, Regressor, Training
 from ..core.checks import check_choice, check_number
-from ..core.routing import apply_tree, leaf_outputs
+from ..core.routing import tree_outputs
+from ..core.shrinkage import STRENGTHS
 from ..core.storage import register
-from ..core.tree import Tree
-from .bagging import MEMBER_ALPHA, Bagging, bagged_tree, half_of
-from .estimators import TAOClassifier, TAORegressor
-from .finishing import shrunk, without_unused_models
-from .parameters import check_shared, generator, in_users_units, problem_for
-from .pilot import SHRINKAGES
+from ..core.tree_sum import Link
+from .distillation import MEMBER_ALPHA, Bagging, Member, bagged_tree, half_of, mean_outputs
+from .estimators import TAOClassifier, TAOModel, TAORegressor, in_users_units
+from .objectives import Objective
 from .problem import Problem
-from .search import DEEPEST
+from .pruning import with_final_splits
+from .training import estimate_leaves, excess
 from ..threads import one_blas_thread
 
 # %% ../../nbs/library/hard/forests.ipynb #fdfc249a
 _POWERS = np.geomspace(0.7, 4, 11)
+_CALIBRATION_CELLS = 500_000  # rows × outputs are enough to choose two numbers
 
 
-def _member(
-    problem: Problem, how: Bagging, number: int, rng: np.random.Generator
-) -> tuple[Tree, IndexArray, FloatArray]:
-    """Return a member, the rows that it did not see, and its outputs for them under each shrinkage."""
-    tree, unseen = bagged_tree(problem, how, number, rng)
-    X = problem.X[unseen]
-    leaf = apply_tree(tree, X, dense=True)
-    return (
-        tree,
-        unseen,
-        np.array([leaf_outputs(shrunk(tree, m), leaf, X) for m in SHRINKAGES], dtype=np.float32),
+def _calibrate(problem: Problem, members: list[Member]) -> tuple[float, float]:
+    """Return the strength and the power with the lowest out-of-bag loss."""
+    rows = np.flatnonzero(np.any([member.out_of_bag for member in members], axis=0) & (problem.ordinary > 0))
+    if not len(rows):
+        return 1.0, 1.0
+    rows = rows[:: math.ceil(len(rows) * max(problem.n_classes, 100) / _CALIBRATION_CELLS)]
+    held = problem.take(rows, problem.ordinary[rows])
+    outputs = mean_outputs(held.X, [(member.tree, member.out_of_bag[rows]) for member in members], STRENGTHS)
+    links = [Link()] if problem.regression else [Link("power", power) for power in _POWERS]
+    losses = np.array(
+        [[held.proper_losses(link(one.astype(np.float64))) for link in links] for one in outputs]
     )
-
-
-def _losses(problem: Problem, outputs: FloatArray, rows: IndexArray) -> FloatArray:
-    """Return the loss of the `rows`' averaged outputs, as (shrinkages, powers)."""
-    y, weight = problem.y[rows], problem.weight[rows]
-    if problem.regression:
-        return (np.square(outputs - y).sum(axis=2) @ weight)[:, None]
-    logs = np.log(np.maximum(outputs, 1e-30) / outputs.max(axis=2, keepdims=True), dtype=np.float32)
-    own = logs[:, np.arange(len(y)), y]
-    return np.transpose(
-        [(np.log(np.exp(p * logs).sum(axis=2)) - p * own) @ weight for p in _POWERS.astype(np.float32)]
-    )
+    powers = losses.sum(axis=2).argmin(axis=1)
+    losses = losses[np.arange(len(losses)), powers]
+    best = losses.sum(axis=1).argmin()
+    best *= excess(losses[0], losses[best], held.n_cases) > 1
+    return STRENGTHS[best], float(links[powers[best]].exponent)
 
 # %% ../../nbs/library/hard/forests.ipynb #bf9f950a
-_CALIBRATION_ROWS = 5000
-
-
-def _calibrate(problem: Problem, totals: FloatArray, votes: FloatArray, share: float) -> tuple[int, float]:
-    """Return the best shrinkage's position and the best power, from the two halves' totals and votes."""
-    rows = np.flatnonzero(votes.all(axis=0))
-    if not len(rows):
-        return 0, 1.0
-    rows = rows[:: math.ceil(len(rows) / _CALIBRATION_ROWS)]
-    totals, votes = totals[:, :, rows], votes[:, None, rows, None]
-    together = _losses(problem, totals.sum(axis=0) / votes.sum(axis=0), rows)
-    apart = sum(_losses(problem, half, rows) for half in totals / votes) / 2
-    losses = together - _EXTRAPOLATION * share * (apart - together)
-    shrinkage, power = np.unravel_index(losses.argmin(), losses.shape)
-    return int(shrinkage), float(_POWERS[power])
-
-
-_EXTRAPOLATION = 0.6  # less than 1, because halves of unequal size overstate the difference
-
-# %% ../../nbs/library/hard/forests.ipynb #7281906d
-class _Forest(ForestModel):
+class _Forest(TAOModel, ForestModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on an array, sparse matrix or DataFrame `X` and the labels or targets `y`."""
         self._check_parameters()
-        rng, data = generator(self), self._start_fit(X, y, sample_weight)
-        problem, unit = problem_for(self, data)
-        alpha = MEMBER_ALPHA if self.alpha == "auto" else self.alpha / unit
-        problem = replace(problem, n_jobs=1, verbose=False).penalised(alpha)
+        data = self._start_fit(X, y, sample_weight)
+        alpha = MEMBER_ALPHA if self.alpha == "auto" else self.alpha / data.unit
+        problem = replace(self._single()._problem(data), verbose=False).penalised(alpha)
         with one_blas_thread:
-            trees, totals, votes = self._grow(problem, rng)
-        shrinkage, power = _calibrate(problem, totals, votes, self.max_samples)
-        trees = [
-            in_users_units(without_unused_models(shrunk(tree, SHRINKAGES[shrinkage])), data, unit)
-            for tree in trees
-        ]
+            members = self._grow(problem)
+        strength, power = _calibrate(problem, members)
+        trees, total = [], np.zeros((len(problem.y), problem.n_classes))
+        votes = np.sum([member.out_of_bag for member in members], axis=0)[:, None]
+        while members:
+            tree, seen, out_of_bag = members.pop(0)
+            own = problem.part(seen)
+            tree = estimate_leaves(own, with_final_splits(own, tree), strength)
+            total[out_of_bag] += tree_outputs(tree, problem.X[out_of_bag])
+            trees.append(in_users_units(tree, data, problem, seen > 0))
         self._keep_columns(data)
-        self.n_iter_ = self.max_iter
-        self.estimators_ = [self._single()._adopt(self, tree) for tree in trees]
-        seen = votes.any(axis=0)
-        outputs = totals[:, shrinkage].sum(axis=0) / np.where(seen, votes.sum(axis=0), np.nan)[:, None]
-        if hasattr(self, "oob_score_"):  # from an earlier fit
-            del self.oob_score_
-        self._keep_out_of_bag(data, outputs, seen & bool(self.oob_score), power)
+        self.n_iter_, self.estimators_ = self.max_iter, [self._single()._adopt(self, tree) for tree in trees]
+        vars(self).pop("oob_score_", None)  # from an earlier fit
+        outputs = (total / np.where(votes > 0, votes, np.nan))[data.cases.owner]
+        self._keep_out_of_bag(data, outputs, np.isfinite(outputs[:, 0]) & bool(self.oob_score), power)
         return self
 
-    def _grow(self, problem: Problem, rng: np.random.Generator) -> tuple[list[Tree], FloatArray, FloatArray]:
-        """Return the members, and the even and odd ones' out-of-bag totals and numbers of votes."""
-        sample = self.max_depth or DEEPEST, self.max_samples, self._n_columns(problem.X.shape[1])
-        how = Bagging(*sample, sweeps=self.max_iter, searches=self.effort == "high")
-        jobs = (
-            delayed(_member)(problem, how, *numbered) for numbered in enumerate(rng.spawn(self.n_estimators))
+    def _grow(self, problem: Problem) -> list[Member]:
+        sweeps = None if self.effort == "high" else self.max_iter
+        how = Bagging(self.max_samples, self._n_columns(problem.X.shape[1]), sweeps)
+        numbered = enumerate(self._generator().spawn(self.n_estimators))
+        jobs = [delayed(bagged_tree)(problem, how, number, rng) for number, rng in numbered]
+        return Parallel(self.n_jobs, prefer="threads")(
+            tqdm(jobs, "forest", unit="tree", disable=not self.verbose)
         )
-        members = Parallel(self.n_jobs, prefer="threads", return_as="generator")(jobs)
-        trees: list[Tree] = []
-        votes: FloatArray = np.zeros((2, len(problem.y)), np.float32)
-        totals = np.zeros((2, len(SHRINKAGES), len(problem.y), problem.n_classes), np.float32)
-        for tree, unseen, outputs in tqdm(
-            members, "forest", self.n_estimators, unit="tree", disable=not self.verbose
-        ):
-            totals[len(trees) % 2][:, unseen] += outputs
-            votes[len(trees) % 2, unseen] += 1
-            trees.append(tree)
-        return trees, totals, votes
 
     def _check_parameters(self) -> None:
-        check_shared(self)
+        super()._check_parameters()
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         check_number("alpha", self.alpha, 0, also=["auto"])
         check_number("max_samples", self.max_samples, 1e-9, 1)
@@ -162,7 +126,7 @@ class _Forest(ForestModel):
             **{name: getattr(self, name) for name in shared}
         )
 
-# %% ../../nbs/library/hard/forests.ipynb #b7e8db59
+# %% ../../nbs/library/hard/forests.ipynb #9657b759
 @register
 class TAOForestClassifier(_Forest, Classifier):
     """A small ensemble of hard oblique trees, whose probabilities are averaged.
@@ -171,6 +135,8 @@ class TAOForestClassifier(_Forest, Classifier):
     ----------
     n_estimators : int, default=30
         The number of trees.
+    loss : "log_loss", "zero_one" or Objective, default="log_loss"
+        What each tree minimises.
     leaves : "constant" or "linear", default="constant"
         The kind of leaf in every tree.
     max_depth : int or None, default=None
@@ -178,9 +144,10 @@ class TAOForestClassifier(_Forest, Classifier):
     max_leaf_nodes : int or None, default=None
         The most leaves in each tree.
     min_samples_leaf : int or float, default=1
-        The fewest training rows in a leaf of each tree; a float is a share of all rows.
+        The fewest cases in a leaf of each tree; a float is a share of all cases.
     max_terms : int or None, default=None
-        The most columns in one split; each level of a category counts as one. 1 gives an axis-aligned tree.
+        The most columns in one split or linear leaf; each level of a category counts as one. 1 gives an
+        axis-aligned tree.
     alpha : float or "auto", default="auto"
         Each tree's ℓ1 penalty. More gives smaller trees; "auto" is very little, since averaging does its job.
     max_samples : float, default=0.8
@@ -223,12 +190,11 @@ class TAOForestClassifier(_Forest, Classifier):
     True
     """
 
-    loss = "log_loss"
-
     def __init__(
         self,
         n_estimators: int = 30,
         *,
+        loss: str | Objective = "log_loss",
         leaves: str = "constant",
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
@@ -247,6 +213,7 @@ class TAOForestClassifier(_Forest, Classifier):
         verbose: int = 0,
     ) -> None:
         self.n_estimators = n_estimators
+        self.loss = loss
         self.leaves = leaves
         self.max_depth = max_depth
         self.max_leaf_nodes = max_leaf_nodes
@@ -270,18 +237,18 @@ class TAOForestClassifier(_Forest, Classifier):
 
     @property
     def oob_decision_function_(self) -> FloatArray:
-        """The out-of-bag probabilities of the training rows; NaN for a row that every tree saw."""
+        """The training rows' out-of-bag probabilities; NaN if a row was never left out, or weighs 0."""
         return self._out_of_bag("oob_decision_function_")
 
     def _keep_out_of_bag(self, data: Training, outputs: FloatArray, seen: BoolArray, power: float) -> None:
         self.power_ = power
         if seen.any():
-            self._oob_outputs = outputs**power / (outputs**power).sum(axis=1, keepdims=True)
+            self._oob_outputs = data.for_every_row(Link("power", power)(outputs))
             self.oob_score_ = float(
                 np.average((outputs.argmax(axis=1) == data.y)[seen], weights=data.weight[seen])
             )
 
-# %% ../../nbs/library/hard/forests.ipynb #2da75aa9
+# %% ../../nbs/library/hard/forests.ipynb #f51443b5
 @register
 class TAOForestRegressor(_Forest, Regressor):
     """A small ensemble of hard oblique regression trees, whose predictions are averaged.
@@ -290,6 +257,8 @@ class TAOForestRegressor(_Forest, Regressor):
     ----------
     n_estimators : int, default=30
         The number of trees.
+    loss : "squared_error" or Objective, default="squared_error"
+        What each tree minimises.
     leaves : "constant" or "linear", default="linear"
         The kind of leaf in every tree.
     max_depth : int or None, default=None
@@ -297,9 +266,10 @@ class TAOForestRegressor(_Forest, Regressor):
     max_leaf_nodes : int or None, default=None
         The most leaves in each tree.
     min_samples_leaf : int or float, default=6
-        The fewest training rows in a leaf of each tree; a float is a share of all rows.
+        The fewest cases in a leaf of each tree; a float is a share of all cases.
     max_terms : int or None, default=None
-        The most columns in one split; each level of a category counts as one. 1 gives an axis-aligned tree.
+        The most columns in one split or linear leaf; each level of a category counts as one. 1 gives an
+        axis-aligned tree.
     alpha : float or "auto", default="auto"
         Each tree's ℓ1 penalty. More gives smaller trees; "auto" is very little, since averaging does its job.
     max_samples : float, default=0.8
@@ -338,12 +308,11 @@ class TAOForestRegressor(_Forest, Regressor):
     True
     """
 
-    loss = "squared_error"
-
     def __init__(
         self,
         n_estimators: int = 30,
         *,
+        loss: str | Objective = "squared_error",
         leaves: str = "linear",
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
@@ -361,6 +330,7 @@ class TAOForestRegressor(_Forest, Regressor):
         verbose: int = 0,
     ) -> None:
         self.n_estimators = n_estimators
+        self.loss = loss
         self.leaves = leaves
         self.max_depth = max_depth
         self.max_leaf_nodes = max_leaf_nodes
@@ -379,11 +349,11 @@ class TAOForestRegressor(_Forest, Regressor):
 
     @property
     def oob_prediction_(self) -> FloatArray:
-        """The out-of-bag predictions for the training rows; NaN for a row that every tree saw."""
+        """The training rows' out-of-bag predictions; NaN if a row was never left out, or weighs 0."""
         return self._out_of_bag("oob_prediction_")
 
     def _keep_out_of_bag(self, data: Training, outputs: FloatArray, seen: BoolArray, power: float) -> None:
         if seen.sum() > 1 and data.target is not None:
-            raw = outputs * data.target[1] + data.target[0]
+            raw = data.for_every_row(outputs * data.target[1] + data.target[0])
             self._oob_outputs = raw[:, 0] if raw.shape[1] == 1 else raw
             self.oob_score_ = float(r2_score(data.y[seen], outputs[seen], sample_weight=data.weight[seen]))

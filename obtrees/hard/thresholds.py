@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import FloatArray, IndexArray, kernel
+from ..core.rows import cell
 
 # %% ../../nbs/library/hard/thresholds.ipynb #7e90e653
 f32 = np.float32
@@ -69,7 +70,7 @@ def _xlogx(x: float) -> float:
 
 
 @kernel
-def best_cut(values: FloatArray, node: NodeRows, min_rows: int) -> tuple[float, float]:
+def best_cut(values: FloatArray, node: NodeRows, min_weight: float) -> tuple[float, float]:
     """Return the best cut's gain over no cut (-inf if none exists), and its threshold, between two rows."""
     order, (_, labels, target, weight, n_labels, criterion) = _sorted_order(values), node
     left, total, terms = np.zeros(n_labels), np.zeros(n_labels), np.empty(n_labels)
@@ -82,18 +83,18 @@ def best_cut(values: FloatArray, node: NodeRows, min_rows: int) -> tuple[float, 
         inner += terms[k]
     uncut = (_xlogx(n_total) - inner, -(total[0] ** 2) / n_total, min(total[0], total[1]))[criterion]
     best, threshold = np.inf, 0.0
-    for i in range(len(order) - min_rows):
+    for i in range(last):
         row, following = np.uint64(order[i]), np.uint64(order[i + 1])
         k, below, above = labels[row], values[row], values[following]
         left[k] += weight[row] * (target[row] if criterion == SQUARES else 1.0)
         n_left += weight[row]
         if criterion == ENTROPY:
             has_ties = below == values[order[max(i - 1, 0)]] or above == values[order[min(i + 2, last)]]
-            if labels[following] == k and (below == above or not (has_ties or i + 1 == min_rows)):
+            if labels[following] == k and (below == above or not (has_ties or min_weight > 0)):
                 continue
             term = _xlogx(left[k]) + _xlogx(total[k] - left[k])
             inner, terms[k] = inner + term - terms[k], term
-        if below < above and i + 1 >= min_rows:
+        if below < above and min_weight <= min(n_left, abs(n_total - n_left)):
             n_right = max(n_total - n_left, 1e-12 * n_total)
             if criterion == ENTROPY:
                 score = _xlogx(n_left) + _xlogx(n_right) - inner
@@ -106,7 +107,7 @@ def best_cut(values: FloatArray, node: NodeRows, min_rows: int) -> tuple[float, 
     return uncut - best, threshold
 
 # %% ../../nbs/library/hard/thresholds.ipynb #52a89932
-_SMALLEST_QUOTA = 8
+_SMALLEST_QUOTA = 8  # rows of a class, however many classes there are
 
 
 @kernel
@@ -136,7 +137,7 @@ def _histograms(X: FloatArray, node: NodeRows, columns: IndexArray) -> FloatArra
     squashed, low, high = np.empty((n_rows, width), f32), np.ones(width, f32), np.full(width, -1, f32)
     for i in range(n_rows):
         for c in range(width):
-            squashed[i, c] = X[np.uint64(node.rows[i]), np.uint64(columns[c])]
+            squashed[i, c] = cell(X, node.rows[i], columns[c])
         for c in range(width):
             value = squashed[i, c] / (f32(1) + abs(squashed[i, c]))
             squashed[i, c], low[c], high[c] = value, min(low[c], value), max(high[c], value)
@@ -188,13 +189,13 @@ def _rough_gains(counts: FloatArray, criterion: int) -> FloatArray:
     return gains
 
 # %% ../../nbs/library/hard/thresholds.ipynb #82279d7d
-_FINALISTS = 3
+_FINALISTS = 3  # the histograms are rough, so their runners-up are sorted too
 _SCREENED_CELLS = 16_384  # how much of a node's table the histograms read
 
 
 @kernel
 def best_column(
-    X: FloatArray, node: NodeRows, columns: IndexArray, min_rows: int
+    X: FloatArray, node: NodeRows, columns: IndexArray, min_weight: float
 ) -> tuple[float, int, float]:
     """Return the gain (-inf if there is no cut), the column and the threshold of the best single column."""
     sample = sample_rows(node, max(_SCREENED_CELLS // len(columns), 64))
@@ -207,8 +208,8 @@ def best_column(
         if n_cuts == _FINALISTS or gains[leader] < 0:
             break
         for i in range(len(values)):
-            values[i] = X[np.uint64(node.rows[i]), np.uint64(columns[leader])]
-        gains[leader], (gain, threshold) = -1, best_cut(values, node, min_rows)
+            values[i] = cell(X, node.rows[i], columns[leader])
+        gains[leader], (gain, threshold) = -1, best_cut(values, node, min_weight)
         n_cuts += gain > -np.inf
         if gain > best[0]:
             best = gain, columns[leader], threshold

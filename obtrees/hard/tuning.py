@@ -9,11 +9,11 @@ __all__ = ['TAOClassifierCV', 'TAORegressorCV']
 import inspect
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import is_regressor
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
@@ -25,26 +25,23 @@ from obtrees.core.checks import (
     check_choice,
     check_number,
     checked_labels,
-    checked_targets,
     checked_weights,
     with_class_weights,
 )
-from ..core.folds import deal_folds
-from ..core.rounding import round_tree
+from ..core.folds import deal_cases
+from ..core.hard_tree import HardTree, HardTreeClassifier, HardTreeRegressor
 from ..core.storage import register
-from .estimators import TAOClassifier, TAORegressor
-from .fitted import HardTree, HardTreeClassifier, HardTreeRegressor
+from .estimators import TAOClassifier, TAOModel, TAORegressor
 from .objectives import Objective
-from .parameters import check_shared, generator, problem_for
-from .training import Settings, run_pilot, train
+from .training import Settings, choose, train
 from ..tables.encoding import IgnoredColumnsWarning
 from ..threads import one_blas_thread
 
 # %% ../../nbs/library/hard/tuning.ipynb #299f6b62
-def _alphas(given: Any, weight: FloatArray) -> list[float]:
-    if given is None:
-        strongest = max(np.sqrt(len(weight)) / 3, 2.0)
-        return (weight.mean() * np.append([0.03, 0.15], np.geomspace(0.5, strongest, 7))).tolist()
+_AROUND = 3.0 ** np.arange(-2, 5)  # more above than below, for a user who wants the smallest good tree
+
+
+def _alphas(given: Any) -> list[float]:
     if np.ndim(given) != 1 or not len(given):
         raise ValueError(f"alphas must be None or a list of penalties; got {given!r}.")
     for alpha in given:
@@ -58,38 +55,44 @@ class _Rows(NamedTuple):
     X: Any
     y: np.ndarray
     weight: FloatArray
+    repeats: FloatArray  # whole numbers where they count cases
 
-    def weighted(self, factor: FloatArray) -> "_Rows":
-        rows = np.flatnonzero(self.weight * factor)
-        return _Rows(take_rows(self.X, rows), self.y[rows], (self.weight * factor)[rows])
+    def take(self, rows: IndexArray) -> "_Rows":
+        return _Rows(take_rows(self.X, rows), *(part[rows] for part in self[1:]))
 
 
-def _are_counts(X: FloatArray, sample_weight: FloatArray, n_folds: int) -> np.ndarray:
-    counts = (sample_weight >= n_folds) & (sample_weight % 1 == 0)
-    return counts & pd.DataFrame(X).duplicated(keep=False).to_numpy() if counts.any() else counts
+def _dealt_folds(
+    rows: _Rows, data: Training, n_folds: int, rng: np.random.Generator
+) -> list[tuple[_Rows, _Rows]]:
+    first, owner, n_cases = data.cases
+    if n_cases.sum() < 2:
+        raise ValueError("Cross-validation needs at least 2 cases, but there is 1 sample.")
+    distinct = rows.take(np.flatnonzero(rows.weight)[first])
+    each = np.bincount(owner, data.weight) * data.ordinary / n_cases
+
+    def holding(counts: IndexArray) -> _Rows:
+        return distinct._replace(weight=each * counts, repeats=counts).take(np.flatnonzero(each * counts))
+
+    strata = data.y[first, 0] if data.classes is None else data.y[first]
+    return [(holding(n_cases - held), holding(held)) for held in deal_cases(n_cases, strata, n_folds, rng)]
 
 
 def _folds(
-    model: Any, rows: _Rows, data: Training, sample_weight: FloatArray, groups: Any, rng: np.random.Generator
-) -> list[Any]:
-    """Return each fold's factors on the rows' weights, for training and for testing."""
-    n_rows, counted = len(rows.y), np.flatnonzero(rows.weight)
-    if model.cv is not None and not isinstance(model.cv, Integral):
-        splits = check_cv(model.cv).split(rows.X, rows.y, groups)
-        return [
-            tuple(np.bincount(np.arange(n_rows)[part], minlength=n_rows) for part in split)
-            for split in splits
-        ]
-    if groups is not None:
-        raise ValueError("groups needs a cv that uses them, such as GroupKFold().")
-    check_number("cv", model.cv, 2, whole=True, also=[None])
-    if len(counted) < 2:
-        raise ValueError("Cross-validation needs at least 2 rows, but there is 1 sample.")
-    n_folds = int(model.cv or (5 if len(counted) <= 10_000 else 3))
-    dealt = deal_folds(data.y[:, 0] if data.classes is None else data.y, n_folds, rng)
-    tests = np.array([np.bincount(counted[test], minlength=n_rows) for _, test in dealt], dtype=float)
-    tests[:, counted[_are_counts(data.X, sample_weight[counted], n_folds)]] = 1 / len(dealt)
-    return [(1 - test, test) for test in tests]
+    model: Any, rows: _Rows, data: Training, groups: Any, rng: np.random.Generator
+) -> list[tuple[_Rows, _Rows]]:
+    """Return the training rows and the test rows of each fold."""
+    if model.cv is None or isinstance(model.cv, Integral):
+        if groups is not None:
+            raise ValueError("groups needs a cv that uses them, such as GroupKFold().")
+        check_number("cv", model.cv, 2, whole=True, also=[None])
+        return _dealt_folds(rows, data, int(model.cv or (5 if len(data.cases.first) <= 10_000 else 3)), rng)
+    weight, everyone = rows.weight.copy(), np.arange(len(rows.y))
+    weight[weight > 0] *= data.ordinary[data.cases.owner]
+    ordinary = rows._replace(weight=weight)
+    splits = (
+        [everyone[part] for part in split] for split in check_cv(model.cv).split(rows.X, rows.y, groups)
+    )
+    return [(ordinary.take(a[weight[a] > 0]), ordinary.take(b[weight[b] > 0])) for a, b in splits]
 
 # %% ../../nbs/library/hard/tuning.ipynb #2a2c8e3a
 def _takes_weights(scoring: Any) -> bool:
@@ -144,25 +147,28 @@ def _is_hopeless(scores: FloatArray) -> bool:
     return bool((gaps.mean(axis=1) > 2 * _standard_error(gaps)).all())
 
 
-class _Tuned(HardTree):
+def _own_loss(data: Training, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """Return minus the mean loss of the user's own objective, in the units of the training `data`."""
+    held = model._start_fit(X, y, sample_weight, like=model)
+    if held.target is not None and data.target is not None:
+        held = held._replace(y=(np.reshape(y, held.y.shape) - data.target[0]) / data.target[1])
+    problem = model._problem(held)
+    return -problem.errors(data.to_scaled(model.tree_)) / problem.weight.sum()
+
+
+class _Tuned(TAOModel, HardTree):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune and fit the tree. `groups` goes to a splitter such as `GroupKFold`."""
-        check_shared(self)
+        self._check_parameters()
         check_choice("one_standard_error", self.one_standard_error, [True, False])
         if isinstance(self.scoring, list | tuple | set | dict):
             raise ValueError("scoring must be one name or one callable.")
-        X, rng = as_rows(X), generator(self)
+        X, rng = as_rows(X), self._generator()
         data, seed = self._start_fit(X, y, sample_weight), int(rng.integers(2**31))
-        sample_weight, alphas = (
-            checked_weights(sample_weight, X.shape[0]),
-            _alphas(self.alphas, data.weight)[::-1],
-        )
-        rows = self._rows(X, y, sample_weight)
-        paths = [
-            self._scores(rows, fold, data, alphas, seed)
-            for fold in _folds(self, rows, data, sample_weight, groups, rng)
-        ]
-        found = []
+        folds = _folds(self, self._rows(X, y, sample_weight), data, groups, rng)
+        auto, model_at = self._trainer(data, seed)
+        alphas = _alphas(auto * _AROUND if self.alphas is None else self.alphas)[::-1]
+        found, paths = [], [self._scores(fold, data, alphas, seed) for fold in folds]
         for by_fold in tqdm(
             zip(*paths, strict=True), "cross-validating", len(alphas), disable=not self.verbose
         ):
@@ -171,23 +177,15 @@ class _Tuned(HardTree):
                 break
         if not (scores := np.array(found)[::-1, np.isfinite(found).all(axis=0)]).size:
             raise ValueError("The scoring is undefined on every fold; a class may have too few rows for it.")
-        self._keep_best(list(self._candidates(data, alphas[: len(found)], seed))[::-1], scores, data)
+        self._keep_best([model_at(alpha) for alpha in alphas[: len(found)]][::-1], scores)
         return self
 
-    def _refit(self, X: Any, y: Any) -> Self:
-        """Train on other rows with the penalty already chosen."""
-        model = self._single(alpha=self.alpha_)
-        if not is_regressor(self):
-            model.class_weight = self.class_weight
-        model.fit(X, y)
-        self.objective_history_, self.n_iter_ = model.objective_history_, model.n_iter_
-        return self._adopt(model, model.tree_)
-
-    def _rows(self, X: Any, y: Any, sample_weight: FloatArray) -> _Rows:
+    def _rows(self, X: Any, y: Any, sample_weight: Any) -> _Rows:
+        repeats = checked_weights(sample_weight, X.shape[0])
         if is_regressor(self):
-            return _Rows(X, checked_targets(y, X.shape[0]), sample_weight)
+            return _Rows(X, np.asarray(y, dtype=np.float64), repeats, repeats)
         labels = checked_labels(y, X.shape[0])
-        return _Rows(X, labels, with_class_weights(sample_weight, self.class_weight, labels))
+        return _Rows(X, labels, with_class_weights(repeats, self.class_weight, labels), repeats)
 
     def _single(self, **changes: Any) -> Any:
         """Return a plain estimator with these settings, but for class weights, which the rows carry."""
@@ -195,47 +193,55 @@ class _Tuned(HardTree):
         shared = (model.get_params().keys() & self.get_params().keys()) - {"class_weight", "verbose"}
         return model.set_params(**{name: getattr(self, name) for name in shared} | changes)
 
-    def _candidates(self, data: Training, alphas: list[float], seed: int) -> Iterator[Any]:
-        (problem, unit), rng = problem_for(self._single(), data), np.random.default_rng(seed)
-        settings = Settings(self.max_depth, tune=False, max_iter=self.max_iter)
+    def _trainer(self, data: Training, seed: int) -> tuple[float, Callable[[float], Any]]:
+        """Return the penalty that `alpha="auto"` would take, and a function that trains under any penalty."""
+        problem, settings = self._single()._problem(data), Settings(max_iter=self.max_iter)
         with one_blas_thread:
-            pilot = run_pilot(problem, settings._replace(tune=True), rng)
-        for alpha in alphas:
-            with one_blas_thread:
-                trained = train(problem, settings._replace(plan=pilot._replace(alpha=alpha / unit)), rng)
-            yield self._single(alpha=alpha)._keep(data, trained, unit, rounded=False)
+            plan = choose(problem, settings, np.random.default_rng(seed))
+
+        @one_blas_thread
+        def model_at(alpha: float) -> Any:
+            trained = train(
+                problem, settings, np.random.default_rng(seed), plan._replace(alpha=alpha / data.unit)
+            )
+            return self._single(alpha=alpha)._keep(data, problem, trained)
+
+        return data.unit * plan.alpha, model_at
 
     def _scores(
-        self,
-        rows: _Rows,
-        fold: tuple[FloatArray, FloatArray],
-        whole: Training,
-        alphas: list[float],
-        seed: int,
+        self, fold: tuple[_Rows, _Rows], whole: Training, alphas: list[float], seed: int
     ) -> Iterator[float]:
-        training, held_out = map(rows.weighted, fold)
+        training, held_out = fold
         if not len(training.y) or not len(held_out.y):
             yield from [np.nan] * len(alphas)
             return
         # "1", "2", "3+" must not pass for numbers in a fold without "3+".
         categories = [column.kind == "category" for column in whole.encoding.columns]
         with warnings.catch_warnings(action="ignore", category=IgnoredColumnsWarning):
-            data = self._single(categorical_features=categories)._start_fit(*training)
+            data = self._single(categorical_features=categories)._start_fit(
+                *training[:3], repeats=training.repeats
+            )
         if whole.classes is not None:
             data = data._replace(
                 y=np.searchsorted(whole.classes, data.classes)[data.y], classes=whole.classes
             )
-        by_loss = {"log_loss": "neg_log_loss", "squared_error": "neg_mean_squared_error"}
-        scoring = self.scoring or (by_loss.get(self.loss) if isinstance(self.loss, str) else _own_loss)
-        scorer = check_scoring(self._single(), scoring)
-        for model in self._candidates(data, alphas, seed):
-            yield _score(scorer, _takes_weights(scoring), model, held_out)
+        by_loss = {
+            "log_loss": "neg_log_loss",
+            "zero_one": "accuracy",
+            "squared_error": "neg_mean_squared_error",
+        }
+        scoring = self.scoring or (
+            by_loss[self.loss] if isinstance(self.loss, str) else partial(_own_loss, data)
+        )
+        scorer, model_at = check_scoring(self._single(), scoring), self._trainer(data, seed)[1]
+        for alpha in alphas:
+            yield _score(scorer, _takes_weights(scoring), model_at(alpha), held_out)
 
-    def _keep_best(self, models: list[Any], scores: FloatArray, data: Training) -> None:
+    def _keep_best(self, models: list[Any], scores: FloatArray) -> None:
         sizes = [(model.tree_.n_leaves, model.tree_.n_nonzero) for model in models]
         index = _choose(scores, sizes, self.one_standard_error)
         best, depths = models[index], [self.max_depth or max(model.get_depth(), 1) for model in models]
-        self._adopt(best, round_tree(best.tree_, data.X, data.encoding, data.scaling))
+        self._adopt(best, best.tree_)
         self.cv_results_ = {
             "max_depth": np.array(depths),
             "alpha": np.array([model.alpha for model in models]),
@@ -248,13 +254,6 @@ class _Tuned(HardTree):
         self.alpha_, self.max_depth_ = best.alpha, depths[index]
         self.objective_history_, self.n_iter_ = best.objective_history_, best.n_iter_
 
-
-def _own_loss(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    """Score a model by minus the mean loss of the user's own objective."""
-    data = model._start_fit(X, y, sample_weight, like=model)
-    problem, _ = problem_for(model, data)
-    return -problem.errors(data.to_scaled(model.tree_)) / len(data.y)
-
 # %% ../../nbs/library/hard/tuning.ipynb #cf620382
 @register
 class TAOClassifierCV(_Tuned, HardTreeClassifier):
@@ -263,7 +262,7 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
     Parameters
     ----------
     alphas : list of float or None, default=None
-        The penalties to try; None takes up to nine that suit the number of rows.
+        The penalties to try; None takes up to seven around the one that `alpha="auto"` would choose.
     cv : int, splitter, list of splits or None, default=None
         A number means shuffled, stratified folds. None means 5, or 3 above 10,000 rows.
     scoring : str, callable or None, default=None
@@ -272,9 +271,9 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
     one_standard_error : bool, default=False
         Take the smallest tree within one standard error of the best score. Otherwise a smaller tree is taken
         only if the folds cannot tell it from the best.
-    loss : "zero_one", "log_loss" or Objective, default="zero_one"
-        What TAO minimises. "zero_one" counts mistakes, as in the paper. "log_loss" also keeps the splits that
-        change a risk and not the label, and gives better probabilities.
+    loss : "log_loss", "zero_one" or Objective, default="log_loss"
+        What TAO minimises. "log_loss" keeps the splits that change a risk and not the label, and so ranks
+        rows well. "zero_one" counts mistakes, as in the paper, and gives a smaller tree sooner.
     leaves : "constant" or "linear", default="constant"
         "linear" puts a sparse softmax model in each leaf.
     max_depth : int or None, default=None
@@ -282,9 +281,11 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
     max_leaf_nodes : int or None, default=None
         The most leaves in the final tree.
     min_samples_leaf : int or float, default=1
-        The fewest training rows in a leaf of the final tree; a float is a share of all rows.
+        The fewest cases in a leaf of the final tree; a float is a share of all cases. A row is one case,
+        unless it is a copy of another, or a count in a table of counts.
     max_terms : int or None, default=None
-        The most columns in one split; each level of a category counts as one. 1 gives an axis-aligned tree.
+        The most columns in one split or linear leaf; each level of a category counts as one. 1 gives an
+        axis-aligned tree.
     max_iter : int, default=30
         The most TAO sweeps after the start. They end sooner once the objective stops falling.
     categorical_features : list, "from_dtype" or None, default=None
@@ -333,7 +334,7 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
         cv: Any = None,
         scoring: Any = None,
         one_standard_error: bool = False,
-        loss: str | Objective = "zero_one",
+        loss: str | Objective = "log_loss",
         leaves: str = "constant",
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
@@ -371,7 +372,7 @@ class TAORegressorCV(_Tuned, HardTreeRegressor):
     Parameters
     ----------
     alphas : list of float or None, default=None
-        The penalties to try; None takes up to nine that suit the number of rows.
+        The penalties to try; None takes up to seven around the one that `alpha="auto"` would choose.
     cv : int, splitter, list of splits or None, default=None
         A number means shuffled, stratified folds. None means 5, or 3 above 10,000 rows.
     scoring : str, callable or None, default=None
@@ -389,9 +390,11 @@ class TAORegressorCV(_Tuned, HardTreeRegressor):
     max_leaf_nodes : int or None, default=None
         The most leaves in the final tree.
     min_samples_leaf : int or float, default=1
-        The fewest training rows in a leaf of the final tree; a float is a share of all rows.
+        The fewest cases in a leaf of the final tree; a float is a share of all cases. A row is one case,
+        unless it is a copy of another, or a count in a table of counts.
     max_terms : int or None, default=None
-        The most columns in one split; each level of a category counts as one. 1 gives an axis-aligned tree.
+        The most columns in one split or linear leaf; each level of a category counts as one. 1 gives an
+        axis-aligned tree.
     max_iter : int, default=30
         The most TAO sweeps after the start. They end sooner once the objective stops falling.
     categorical_features : list, "from_dtype" or None, default=None

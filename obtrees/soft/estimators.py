@@ -124,7 +124,8 @@ class _SoftTreeModel(TreeModel):
         """Train on the table `X` and on `y`. `callback` gets an `Epoch`, in scaled units, after each."""
         _check_parameters(self)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        data, warm = self._start_fit(X, y, sample_weight), self.warm_start and hasattr(self, "tree_")
+        data = self._start_fit(X, y, sample_weight).without_copies()
+        warm = self.warm_start and hasattr(self, "tree_")
         settings, scaled = _settings(self, warm), data.scaling.transform(data.X)
         start = _start(self, data, settings, warm, rng)
         rows, validation = (scaled.clip(-_FARTHEST, _FARTHEST), data.y, data.weight), None

@@ -16,13 +16,13 @@ from sklearn.base import clone
 from ..arrays import FloatArray, IndexArray
 from ..core.base import TreeClassifier
 from ..core.checks import check_choice, check_number
+from ..core.hard_tree import HardTreeClassifier
 from ..core.routing import class_counts
+from ..core.rows import group_rows
 from ..core.storage import register
 from ..core.tree import Tree, sum_upwards, with_class_counts
 from ..hard.estimators import TAOClassifier
-from ..hard.fitted import HardTreeClassifier
-from ..hard.groups import Groups, group_rows
-from ..hard.solver import fit_splits
+from ..hard.solver import Surrogate, fit_split
 from .estimators import SoftTreeClassifier
 from .routing import class_reach, likeliest_leaf
 from ..threads import one_blas_thread
@@ -46,7 +46,8 @@ def harden_tree(
         counts = class_counts(hard, *rows)
         if method != "greedy":
             hard = with_class_counts(hard, counts if method == "weight" else class_reach(tree, *rows))
-        hard = replace(hard, support=sum_upwards(hard, counts.sum(axis=1)))
+        in_rows = sum_upwards(hard, class_counts(hard, *rows[:2]))
+        hard = replace(hard, support=sum_upwards(hard, counts.sum(axis=1)), counts=in_rows)
     elif method != "greedy":
         raise ValueError(f"Hardening by {method!r} labels the leaves from the training rows: pass X and y.")
     # A decision node shows the average of the leaves below it, a plain average where no row arrives.
@@ -55,21 +56,22 @@ def harden_tree(
     return replace(hard, values=np.where(hard.is_leaf[:, None], hard.values, averages))
 
 # %% ../../nbs/library/soft/hardening.ipynb #bdeda69e
-_RIDGE = 0.01  # per feature, as in TAO; it keeps the weights finite where the rows are separable
+_RIDGE = 0.01  # per feature; it keeps the weights finite where the rows are separable
 _NEWTON_STEPS = 20
 
 
 @one_blas_thread
 def _aimed_at_likeliest_leaves(tree: Tree, X: FloatArray, weight: FloatArray) -> Tree:
     """Return `tree` with each split fitted to send the scaled rows `X` towards their likeliest leaves."""
-    splits, at = np.column_stack([tree.weights, tree.bias]), likeliest_leaf(tree, X)
-    weight, penalty = weight / weight.mean(), (0.0, _RIDGE * tree.n_features)
+    splits, at = np.column_stack([tree.weights, tree.bias]).astype(np.float32), likeliest_leaf(tree, X)
+    weight, how = weight / weight.mean(), Surrogate(0.0, _RIDGE * tree.n_features, max_steps=_NEWTON_STEPS)
+    X = np.require(X, np.float32, ["C", "W", "E"])
     for depth in range(tree.depth, 0, -1):
         parent = np.where(tree.depths[at] == depth, tree.parents[at], -1)
-        by_node = group_rows(parent, tree.n_nodes)
-        nodes, groups = np.flatnonzero(by_node.sizes), Groups(by_node.rows, np.unique(by_node.offsets))
-        signed = np.where(at == tree.right[parent], weight, -weight)[groups.rows]
-        splits[nodes] = fit_splits(X, groups, signed, splits[nodes], penalty, max_steps=_NEWTON_STEPS)[0]
+        signed = np.where(at == tree.right[parent], weight, -weight).astype(np.float32)
+        for split, rows in zip(splits, group_rows(parent, tree.n_nodes).each(), strict=True):
+            if len(rows):
+                fit_split(X, rows, signed[rows], split, how)
         at = np.where(parent < 0, at, parent)
     return replace(tree, weights=splits[:, :-1], bias=splits[:, -1])
 
@@ -84,7 +86,7 @@ def _by_tao(model: SoftTreeClassifier, method: str, alpha: Any, X: Any, y: Any, 
         tree = scaling.to_raw(aimed)
     start = HardenedClassifier(method="weight")._adopt(model, harden_tree(tree, "weight", rows))
     shared = {name: getattr(clone(model), name) for name in ("class_weight", "random_state", "verbose")}
-    tao = TAOClassifier(init=start, alpha=alpha, max_depth=max(tree.depth, 1), **shared)
+    tao = TAOClassifier(loss="zero_one", init=start, alpha=alpha, max_depth=max(tree.depth, 1), **shared)
     return tao.fit(X, y, sample_weight)
 
 # %% ../../nbs/library/soft/hardening.ipynb #5dcf46a8

@@ -192,8 +192,8 @@ def standard_contenders(settings: Settings) -> list[Contender]:
         Contender(
             HARDENABLE, SoftTreeClassifier(weight_decay=0.0, hardness=0.9), hardenable, chosen_by=_HARDENED
         ),
-        Contender(TAO, TAOClassifier(), penalties, settings.deeper),
-        Contender(PUBLISHED, TAOClassifier(init="random"), penalties, settings.deeper),
+        Contender(TAO, TAOClassifier(loss="zero_one"), penalties, settings.deeper),
+        Contender(PUBLISHED, TAOClassifier(loss="zero_one", init="random"), penalties, settings.deeper),
         Contender(CART_TREE, DecisionTreeClassifier(), leaf_sizes, (*settings.deeper, 16, 32)),
         *([Contender(FOREST, TAOForestClassifier(), sizes=sizes)] if sizes else []),
     ]
