@@ -1,12 +1,12 @@
 """Forests of hard trees."""
 
 import json
+import pickle
 
 import joblib
 import numpy as np
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from test_tuning import expected_failures
 
 from obtrees import TAOClassifier, TAOForestClassifier, TAOForestRegressor, export_text, load, load_dataset
 
@@ -18,7 +18,7 @@ def forest(**parameters):
 
 
 @parametrize_with_checks(
-    [forest(n_estimators=4), TAOForestRegressor(4, random_state=0)], expected_failed_checks=expected_failures
+    [forest(n_estimators=4), TAOForestRegressor(4, random_state=0)]
 )
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
@@ -89,3 +89,15 @@ def test_a_damaged_forest_is_refused(change, message, tmp_path):
 def test_a_bad_parameter_is_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         forest(**bad).fit(X, y)
+
+
+def test_a_forest_of_many_classes_is_small_in_memory_and_otherwise_ordinary():
+    rng = np.random.default_rng(0)
+    labels = np.arange(1500) % 500
+    rows = 3 * rng.normal(size=(500, 10))[labels] + rng.normal(size=(1500, 10))
+    model = forest(n_estimators=2).fit(rows, labels)
+    for member in model.estimators_:
+        held = sum(part.nbytes for part in vars(member.tree_).values() if isinstance(part, np.ndarray))
+        assert held < member.tree_.values.nbytes / 10 and member.tree_.counts[0].sum() == 1200
+    copy = pickle.loads(pickle.dumps(model))
+    assert np.array_equal(copy.predict_proba(rows), model.predict_proba(rows)) and model.score(rows, labels) > 0.8

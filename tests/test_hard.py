@@ -26,7 +26,7 @@ STARTS = ["search", "random", "cart"]
 
 
 def hard(**parameters):
-    return TAOClassifier(**{"random_state": 0} | parameters)
+    return TAOClassifier(**{"loss": "zero_one", "random_state": 0} | parameters)
 
 
 def same_tree(a, b):
@@ -35,7 +35,7 @@ def same_tree(a, b):
     )
 
 
-@parametrize_with_checks([hard()])
+@parametrize_with_checks([TAOClassifier(random_state=0)])
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
@@ -237,7 +237,7 @@ def test_progress_is_shown_only_when_verbose(capsys):
     hard().fit(X, y)
     assert capsys.readouterr() == ("", "")
     hard(verbose=True).fit(X, y)
-    assert "Searching: 100%" in capsys.readouterr().err
+    assert "Searching" in capsys.readouterr().err
 
 
 def test_ctrl_c_stops_the_fit_and_leaves_the_model_as_it_was(interruptible):

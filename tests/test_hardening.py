@@ -61,7 +61,8 @@ def test_each_method_follows_its_definition(soft, method):
 
 def test_tao_weight_is_tao_from_the_soft_trees_weights(soft):
     model = harden(soft, "tao_weight", X, y, WEIGHT, alpha=0.3)
-    tao = TAOClassifier(init=harden(soft, "weight", X, y, WEIGHT), alpha=0.3, max_depth=5, random_state=0)
+    start = harden(soft, "weight", X, y, WEIGHT)
+    tao = TAOClassifier(loss="zero_one", init=start, alpha=0.3, max_depth=5, random_state=0)
     assert np.array_equal(model.tree_.weights, tao.fit(X, y, WEIGHT).tree_.weights)
 
 

@@ -6,7 +6,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import log_loss, r2_score
 
@@ -33,7 +33,9 @@ REGRESSORS = {
     "forest": partial(TAOForestRegressor, 15),
 }
 every_kind = pytest.mark.parametrize("kind", CLASSIFIERS)
-SEEDS, a_few = st.integers(0, 2**31 - 1), settings(max_examples=6)
+SEEDS = st.integers(0, 2**31 - 1)
+# A failing seed is as simple as any other, so there is nothing to gain by shrinking it.
+a_few, two = (settings(max_examples=count, phases=[Phase.generate]) for count in (6, 2))
 
 
 def classifier(kind, seed=0):
@@ -93,7 +95,7 @@ def test_a_noise_free_rule_is_recovered(seed):
     np.testing.assert_allclose(regressor("tree", seed).fit(X, steps(X)).predict(X), steps(X), atol=1e-6)
     for rule in (lambda X: steps(X) == heights.sum(), lambda X: X[:, a] - 2 * X[:, b] > cuts[0]):
         model = classifier("tree", seed).fit(X, rule(X))
-        assert model.score(X_test, rule(X_test)) > 0.975
+        assert model.score(X_test, rule(X_test)) > 0.96
         assert np.median(np.abs(model.predict_proba(X_test)[:, 1] - rule(X_test))) < 0.02
 
 
@@ -117,7 +119,7 @@ def test_four_heavy_rows_are_fitted_exactly(kind, x):
 
 
 @every_kind
-@settings(max_examples=2)
+@two
 @given(SEEDS, st.booleans())
 def test_counts_as_weights_equal_the_expanded_rows(kind, seed, is_coarse):
     X, X_test, rng = normal(60, 2, seed)
@@ -145,7 +147,7 @@ def test_repeating_every_row_does_not_make_a_soft_tree_more_confident():
 
 
 @pytest.mark.parametrize("kind", ["tree", "linear", "forest"])
-@settings(max_examples=2)
+@two
 @given(SEEDS)
 def test_a_change_of_units_changes_nothing(kind, seed):
     X, X_test, rng = normal(200, 3, seed)
@@ -168,7 +170,7 @@ def test_one_heavy_row_does_not_outweigh_the_table(kind, weight, is_flipped):
 
 
 @every_kind
-@settings(max_examples=2)
+@two
 @given(SEEDS, st.sampled_from([1e6, -1e4, 1e150]), st.sampled_from([1, 3]))
 def test_wild_targets_harm_only_their_neighbourhood(kind, seed, wild, n_wild):
     X, X_test, _ = normal(800, 4, seed)

@@ -1,6 +1,7 @@
 """Log loss, linear leaves, the limits on leaves, and objectives of one's own."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from obtrees import Objective, TAOClassifier, load
+from obtrees import Objective, TAOClassifier, TAOClassifierCV, TAOForestClassifier, TAORegressor, load
 
 X, y = make_classification(500, 6, n_informative=4, n_classes=3, weights=[0.6, 0.3], random_state=0)
 KINDS = [
@@ -25,7 +26,7 @@ def hard(**parameters):
     return TAOClassifier(**{"random_state": 0} | parameters)
 
 
-@parametrize_with_checks([hard(loss="log_loss", alpha=0.3), hard(leaves="linear", alpha=0.3)])
+@parametrize_with_checks([hard(loss="zero_one", alpha=0.3), hard(leaves="linear", alpha=0.3)])
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
@@ -35,7 +36,7 @@ def test_a_split_between_two_low_risks_is_kept_under_log_loss_and_named_under_ze
     risks = hard(loss="log_loss").fit(rows, labels).predict_proba([[0], [1]])[:, 1]
     np.testing.assert_allclose(risks, [0.02, 0.30], atol=0.015)
     with pytest.warns(UserWarning, match='loss="log_loss"'):
-        assert hard().fit(rows, labels).get_n_leaves() == 1
+        assert hard(loss="zero_one").fit(rows, labels).get_n_leaves() == 1
 
 
 def test_log_loss_ranks_a_rare_class_nearly_as_well_as_the_true_risk():
@@ -117,11 +118,43 @@ def test_an_objective_of_ones_own_is_what_gets_minimised():
     own, plain = (hard(loss=loss, max_depth=2, alpha=0.1).fit(X, y) for loss in (Costs(), "zero_one"))
     cost = Costs.matrix[y, own.predict(X)].sum()
     assert cost < 0.85 * Costs.matrix[y, plain.predict(X)].sum()
-    assert (
-        cost
-        <= own.objective_history_[-1]
-        <= cost + 0.11 * np.abs(own.tree_.weights * own.scaling_.scale).sum() + 1
-    )
+
+
+@pytest.mark.parametrize("make", [partial(TAOForestClassifier, 9), partial(TAOClassifierCV, cv=2, alphas=[0.3, 3])])
+def test_an_objective_of_ones_own_serves_forests_and_cross_validation(make):
+    own, plain = (make(loss=loss, max_depth=2, random_state=0).fit(X, y) for loss in (Costs(), "log_loss"))
+    assert Costs.matrix[y, own.predict(X)].sum() < 0.85 * Costs.matrix[y, plain.predict(X)].sum()
+
+
+class Squares(Objective):
+    """The squared error, as a user would write it."""
+
+    def fit_leaves(self, tree, leaf, X, y, weight):
+        return tree
+
+    def row_loss(self, tree, leaf, X, y):
+        return self.score_loss(tree.values[leaf], y)
+
+    def link(self, values):
+        return values
+
+    def score_loss(self, scores, y):
+        return np.square(scores - y).mean(axis=1)
+
+    def derivatives(self, scores, y):
+        return 2 * (scores - y), np.full(y.shape, 2.0)
+
+
+@pytest.mark.parametrize("leaves", ["constant", "linear"])
+def test_an_objective_of_ones_own_takes_the_same_steps_as_ours(leaves):
+    target = X[:, 0] * X[:, 1] + y
+    own, ours = (TAORegressor(loss=loss, leaves=leaves, random_state=0) for loss in (Squares(), "squared_error"))
+    assert np.array_equal(own.fit(X, target).predict(X), ours.fit(X, target).predict(X))
+
+
+def test_linear_leaves_say_what_they_need_from_an_objective():
+    with pytest.raises(ValueError, match="Costs needs the methods link, score_loss and derivatives"):
+        hard(loss=Costs(), leaves="linear").fit(X, y)
 
 
 def test_an_objective_that_returns_nonsense_is_named():

@@ -6,7 +6,6 @@ import pytest
 from sklearn.datasets import make_friedman1
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from test_tuning import expected_failures
 
 from obtrees import TAOClassifier, TAOForestRegressor, TAORegressor, TAORegressorCV, from_tree, load, prune
 
@@ -29,7 +28,6 @@ def test_scikit_learn_contract(estimator, check):
 
 @parametrize_with_checks(
     [TAORegressorCV(max_depth=3, alphas=[0.1, 3], cv=2, random_state=0)],
-    expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_contract_with_folds(estimator, check):
     check(estimator)

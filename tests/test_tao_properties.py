@@ -12,11 +12,12 @@ from obtrees import TAOClassifier
 from obtrees.core.routing import apply_tree, prune_tree
 from obtrees.core.tree import complete_tree
 from obtrees.hard import tao
-from obtrees.hard.groups import Groups, group_rows, split_margins
+from obtrees.hard.growth import single_leaf
+from obtrees.hard.linear import Linear
+from obtrees.hard.objectives import LOSSES, LogLoss
 from obtrees.hard.problem import Problem
-from obtrees.hard.starts import random_start
+from obtrees.hard.starts import random_start, regrow
 from obtrees.hard.tao import sweep
-from obtrees.hard.training import make_objective
 
 SEEDS = st.integers(0, 2**32 - 1)
 ALPHAS = st.sampled_from([0.0, 0.01, 0.3, 5.0])
@@ -42,22 +43,22 @@ def random_rows(rng):
     return X.astype(float), y, rng.uniform(0.1, 3, len(y))
 
 
-@given(SEEDS, ALPHAS, st.sampled_from(["plain", "cautious"]), st.sampled_from([None, 1, 2]), st.booleans())
-def test_a_sweep_never_raises_the_objective(seed, alpha, rule, max_terms, thresholds):
+@given(SEEDS, ALPHAS, st.sampled_from(["plain", "strict"]), st.sampled_from([None, 1, 2]))
+def test_a_sweep_never_raises_the_objective(seed, alpha, rule, max_terms):
     rng = np.random.default_rng(seed)
     problem = Problem(*random_rows(rng), 4, alpha, max_terms=max_terms)
     tree, values = random_start(problem, 4, rng), []
     for _ in range(5):
         wrong = plain_labels(tree, problem.X) != problem.y
         values.append(problem.weight[wrong].sum() + alpha * np.abs(tree.weights).sum())
-        tree = sweep(problem, tree, rule, thresholds)
+        tree = sweep(problem, tree, rule)
     assert np.diff(values).max() <= 1e-9
 
 
 @given(SEEDS, ALPHAS, st.sampled_from(["search", "random", "cart"]))
 def test_the_history_ends_at_the_fitted_trees_objective(seed, alpha, init):
     X, y, weight = random_rows(np.random.default_rng(seed))
-    model = TAOClassifier(max_depth=4, alpha=alpha, init=init, random_state=seed).fit(X, y, weight)
+    model = TAOClassifier(loss="zero_one", max_depth=4, alpha=alpha, init=init, random_state=seed).fit(X, y, weight)
     wrong = model.classes_[plain_labels(model.tree_, X)] != y
     value = weight[wrong].sum() + alpha * np.abs(model.tree_.weights * model.scaling_.scale).sum()
     assert np.diff(model.objective_history_).max() <= 1e-9
@@ -69,7 +70,7 @@ def test_the_history_ends_at_the_fitted_trees_objective(seed, alpha, init):
 @given(
     SEEDS,
     ALPHAS,
-    st.sampled_from(["plain", "cautious"]),
+    st.sampled_from(["plain", "strict"]),
     st.sampled_from(["constant", "linear"]),
     st.sampled_from(["zero_one", "log_loss", "squared_error"]),
 )
@@ -77,13 +78,13 @@ def test_no_objective_rises_in_a_sweep(seed, alpha, rule, leaves, loss):
     rng = np.random.default_rng(seed)
     X, y, weight = random_rows(rng)
     y, n_outputs = (np.column_stack([y, np.tanh(X[:, 0])]), 2) if loss == "squared_error" else (y, 4)
-    objective = make_objective(loss, leaves, y, weight, n_outputs)
+    objective = Linear(LOSSES[loss]()) if leaves == "linear" else LOSSES[loss]()
     problem = Problem(X, y, weight, n_outputs, 0, objective=objective).penalised(alpha)
     tree, values = random_start(problem, 3, rng), []
     for _ in range(4):
         values.append(plain_objective(problem, tree, loss))
         assert values[-1] == pytest.approx(tao.objective(problem, tree), abs=1e-6)
-        tree = sweep(problem, tree, rule, thresholds=True)
+        tree = sweep(problem, tree, rule)
     assert np.diff(values).max() <= 1e-6
 
 
@@ -99,14 +100,25 @@ def plain_objective(problem, tree, loss):
         )
         steps = linear.weights.copy()
         steps[1:] -= linear.weights[tree.parents[1:]]
-        paid = goal.l1 * np.abs(steps).sum() + goal.l2 / 2 * (np.square(steps).sum() + tree.n_leaves)
-        penalty += paid / 5 if loss == "zero_one" else paid
+        l1, l2 = goal.penalty
+        penalty += l1 * np.abs(steps).sum() + l2 / 2 * (np.square(steps).sum() + tree.n_leaves)
     elif loss == "log_loss":
-        penalty += (goal.prior * np.log(goal.prior / goal.prior.sum() / tree.values[tree.leaves])).sum()
+        penalty += 0.1 / 4 * np.log(1 / 4 / tree.values[tree.leaves]).sum()
     if loss == "squared_error":
         return problem.weight @ np.square(outputs - problem.y).mean(axis=1) + penalty
     wrong, own = outputs.argmax(axis=1) != problem.y, outputs[np.arange(len(leaf)), problem.y]
     return problem.weight @ (wrong if loss == "zero_one" else -np.log(own)) + penalty
+
+
+@given(SEEDS)
+def test_a_tree_with_offsets_fits_what_the_other_scores_leave(seed):
+    rng = np.random.default_rng(seed)
+    X, offset = rng.normal(size=(2000, 3)), np.outer(3 * rng.normal(size=2000), [0, 1])
+    y = offset[:, 1] + 2 * np.sign(X[:, 1]) + rng.logistic(size=2000) > 0
+    problem = Problem(X, y, np.ones(2000), 2, 0.5, objective=LogLoss(), offset=offset, max_depth=1)
+    tree = regrow(problem, single_leaf(problem), rng)
+    raised = tree.values[plain_leaves(tree, X), 1] > 0
+    assert np.mean(raised == (X[:, 1] > 0)) > 0.9 and problem.errors(tree) < 0.85 * problem.errors(single_leaf(problem))
 
 
 @given(SEEDS)
@@ -132,8 +144,6 @@ def test_kernels_are_not_reached_with_indices_out_of_range():
         "Class numbers": lambda: replace(problem, n_classes=2),
         "do not match": lambda: sweep(problem, tree),
         "takes rows of 2": lambda: apply_tree(tree, np.zeros((3, 5))),
-        "only 2 groups": lambda: group_rows(np.array([0, 2]), 2),
-        "rows of X": lambda: split_margins(X, Groups(np.array([3]), np.array([0, 1])), np.zeros((1, 3))),
         "exactly once": lambda: replace(tree, right=[7, -1, -1]),
     }
     for message, call in refusals.items():

@@ -11,12 +11,7 @@ QUICK = {"max_depth": 2, "alphas": [0.1, 3], "cv": 2, "random_state": 0}
 X, X_test, y, y_test = load_dataset("penguins")
 
 
-def expected_failures(_):
-    reason = "the search samples rows, so a weight of 2 is not the same draw as a repeated row"
-    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
-
-
-@parametrize_with_checks([TAOClassifierCV(**QUICK)], expected_failed_checks=expected_failures)
+@parametrize_with_checks([TAOClassifierCV(**QUICK, loss="zero_one")])
 def test_estimator_contract(estimator, check):
     check(estimator)
 

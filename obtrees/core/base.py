@@ -67,8 +67,9 @@ class Training(NamedTuple):
 
     @property
     def unit(self) -> float:
-        """The weight of a typical case."""
-        return float(np.median(np.bincount(self.cases.owner, self.weight) / self.cases.n_cases))
+        """The mean weight of an ordinary case."""
+        weight = np.bincount(self.cases.owner, self.weight) * self.ordinary
+        return float(weight.sum() / self.cases.n_cases[weight > 0].sum())
 
     def without_copies(self) -> "Training":
         """Return the data with one row for each case that has several, which takes the weight of them all."""
@@ -115,7 +116,7 @@ def take_rows(X: Any, rows: IndexArray) -> Any:
     return X if len(rows) == X.shape[0] and (np.diff(rows) == 1).all() else _safe_indexing(X, rows)
 
 # %% ../../nbs/library/core/base.ipynb #0728dfcd
-_WILDEST = 1e100  # standardised; the square of a target must stay finite
+_WILDEST = 1e15  # standard deviations; the square of a target must fit in a float32
 
 
 class Model(BaseEstimator):

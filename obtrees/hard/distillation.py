@@ -18,7 +18,7 @@ import numpy as np
 
 from ..arrays import BoolArray, FloatArray, IndexArray
 from ..core.routing import apply_tree, leaf_outputs
-from ..core.shrinkage import STRENGTHS, shrink
+from ..core.shrinkage import STRENGTHS, packed, shrink
 from ..core.tree import Tree
 from .growth import grow, single_leaf
 from .linear import Linear
@@ -67,7 +67,7 @@ def bagged_tree(problem: Problem, how: Bagging, number: int, rng: np.random.Gene
         tree = single_leaf(own)
         for done in range(0, max(how.sweeps, 1), 2):
             tree = regrow(own, tree, rng, min(how.sweeps - done, 2), tries=1, n_columns=how.n_columns)
-    return Member(own.ordinary_part().averages(without_empty_branches(tree)), seen, ~first)
+    return Member(packed(own.ordinary_part().averages(without_empty_branches(tree))), seen, ~first)
 
 
 def mean_outputs(X: FloatArray, votes: Iterable[tuple[Tree, Any]], strengths: Sequence[float]) -> FloatArray:
@@ -131,7 +131,7 @@ def forest_teacher(folds: list[Fold], rng: np.random.Generator) -> Teacher:
     """Return the average of a few trees from each fold."""
     strengths, trees, losses = STRENGTHS[2:], [], []
     for train, held in folds:
-        trees += (members := _members(train.ordinary_part(), rng))
+        trees += (members := _members(train, rng))
         outputs = mean_outputs(held.X, [(tree, slice(None)) for tree in members], strengths)
         losses.append([held.proper_losses(one) for one in outputs])
     strength, lowest = min(zip(strengths, np.hstack(losses), strict=True), key=lambda pair: pair[1].sum())
@@ -186,9 +186,9 @@ def _network(problem: Problem, rng: np.random.Generator) -> Callable[[FloatArray
 
 def network_teacher(problem: Problem, folds: list[Fold], rng: np.random.Generator) -> Teacher:
     """Return a network for all the rows, with the held-out losses of networks for the `folds`."""
-    losses = [held.proper_losses(_network(train.ordinary_part(), rng)(held.X)) for train, held in folds]
+    losses = [held.proper_losses(_network(train, rng)(held.X)) for train, held in folds]
     return Teacher(
-        _network(problem.ordinary_part(), rng), np.concatenate(losses), own_share=0.1, thorough=True
+        _network(problem.ordinary_part(), rng), np.concatenate(losses), own_share=0.0, thorough=True
     )
 
 # %% ../../nbs/library/hard/distillation.ipynb #1881955c
@@ -214,10 +214,12 @@ def _with_soft_targets(
     problem: Problem, jitter: Jitter, teacher: Teacher, rng: np.random.Generator
 ) -> Problem:
     rows = jitter.draw()
-    targets = (1 - teacher.own_share) * teacher.predict(rows.X)
-    if problem.regression:
-        rows = replace(rows, y=targets + teacher.own_share * rows.y)
+    targets, real = teacher.predict(rows.X), slice(len(jitter.problem.y))
+    if problem.regression:  # a class holds for a row's neighbourhood, but a number only for the row itself
+        targets[real] += teacher.own_share * (rows.y[real] - targets[real])
+        rows = replace(rows, y=targets)
     else:
+        targets *= 1 - teacher.own_share
         targets[np.arange(len(targets)), rows.y] += teacher.own_share
         source, y, share = _two_rows(targets, rng)
         rows = rows.take(source, share, y=y)
@@ -238,10 +240,12 @@ _THOROUGH_ROWS, _THOROUGH_COPIES, _THOROUGH_VISITS = 120_000, 24, 140  # as much
 
 def distil(problem: Problem, tree: Tree, teacher: Teacher, rng: np.random.Generator) -> tuple[Problem, Tree]:
     """Return the problem with the teacher's soft targets, and `tree` grown further on them."""
-    plenty = (max(_THOROUGH_ROWS, 3 * len(problem.y)), _THOROUGH_COPIES) if teacher.thorough else ()
+    plenty: Any = (max(_THOROUGH_ROWS, 3 * len(problem.y)), _THOROUGH_COPIES) if teacher.thorough else ()
+    if teacher.thorough:
+        problem = replace(problem, weight=problem.weight * min(plenty[0] / len(problem.y), _THOROUGH_COPIES))
     draw = partial(_with_soft_targets, problem, Jitter(problem.ordinary_part(), rng, *plenty), teacher, rng)
     if teacher.thorough:
-        tree = search(problem.penalised(_GROWTH_PENALTY * problem.alpha), rng, draw, visits=_THOROUGH_VISITS)
+        tree = search(problem, rng, draw, visits=_THOROUGH_VISITS)
     rows = draw().penalised(_GROWTH_PENALTY * problem.alpha)
     tree = grow(rows, rows.relabel(tree), rng, least_gain=_LEAST_GAIN * teacher.nat)
     rows = replace(rows.penalised(_SOFT_PENALTY * problem.alpha), verbose=problem.verbose)

@@ -33,6 +33,9 @@ from .training import Settings, Trained, train
 from ..threads import one_blas_thread
 
 # %% ../../nbs/library/hard/estimators.ipynb #27dcbf1a
+_HEAVIEST = 20  # times all ordinary rows: enough to rule any leaf, and float32 sums still feel the others
+
+
 class TAOModel(HardModel):
     """The base of every estimator that is trained by TAO."""
 
@@ -78,15 +81,17 @@ class TAOModel(HardModel):
             effective_n_jobs(self.n_jobs),
             self.min_samples_leaf,
         )
+        weight = np.bincount(owner, data.weight) / data.unit
+        capped = np.minimum(weight, _HEAVIEST * (weight @ data.ordinary))
         return Problem(
             data.scaling.transform(data.X, n_jobs, first),
             data.y[first],
-            np.bincount(owner, data.weight) / data.unit,
+            capped,
             data.y.shape[1] if data.classes is None else len(data.classes),
             alpha=0.0,
             objective=self._objective(),
             n_cases=n_cases.astype(np.float64),
-            ordinary=data.ordinary,
+            ordinary=data.ordinary * (weight / capped),
             max_depth=min(self.max_depth or DEEPEST, (self.max_leaf_nodes or math.inf) - 1),
             max_leaves=self.max_leaf_nodes,
             max_terms=self.max_terms,

@@ -21,7 +21,7 @@ from ..arrays import BoolArray, FloatArray
 from ..core.base import Classifier, ForestModel, Regressor, Training
 from ..core.checks import check_choice, check_number
 from ..core.routing import tree_outputs
-from ..core.shrinkage import STRENGTHS
+from ..core.shrinkage import STRENGTHS, packed
 from ..core.storage import register
 from ..core.tree_sum import Link
 from .distillation import MEMBER_ALPHA, Bagging, Member, bagged_tree, half_of, mean_outputs
@@ -55,6 +55,20 @@ def _calibrate(problem: Problem, members: list[Member]) -> tuple[float, float]:
     best *= excess(losses[0], losses[best], held.n_cases) > 1
     return STRENGTHS[best], float(links[powers[best]].exponent)
 
+# %% ../../nbs/library/hard/forests.ipynb #a2086cf3
+def _without_lone_targets(problem: Problem, members: list[Member]) -> Problem:
+    if not len(wild := np.flatnonzero(problem.ordinary == 0)):
+        return problem
+    votes = [(problem.part(seen).averages(tree)._with(linear=None), out[wild]) for tree, seen, out in members]
+    predicted = np.nan_to_num(mean_outputs(problem.X[wild], votes, [0])[0])
+    is_lone = np.abs(predicted - problem.y[wild]).sum(axis=1) > 0.75 * np.abs(problem.y[wild]).sum(axis=1)
+    y, ordinary, others = problem.y.copy(), problem.ordinary.copy(), problem.y[problem.ordinary > 0]
+    y[wild[is_lone]], ordinary[wild[is_lone]] = (
+        predicted[is_lone].clip(others.min(axis=0), others.max(axis=0)),
+        1,
+    )
+    return replace(problem, y=y, ordinary=ordinary) if is_lone.any() else problem
+
 # %% ../../nbs/library/hard/forests.ipynb #bf9f950a
 class _Forest(TAOModel, ForestModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -65,15 +79,18 @@ class _Forest(TAOModel, ForestModel):
         problem = replace(self._single()._problem(data), verbose=False).penalised(alpha)
         with one_blas_thread:
             members = self._grow(problem)
+            if (tamed := _without_lone_targets(problem, members)) is not problem:
+                problem, members = tamed, self._grow(tamed)
         strength, power = _calibrate(problem, members)
         trees, total = [], np.zeros((len(problem.y), problem.n_classes))
         votes = np.sum([member.out_of_bag for member in members], axis=0)[:, None]
         while members:
             tree, seen, out_of_bag = members.pop(0)
             own = problem.part(seen)
-            tree = estimate_leaves(own, with_final_splits(own, tree), strength)
+            plain = with_final_splits(own, tree._with())
+            tree = estimate_leaves(own, plain, strength)
             total[out_of_bag] += tree_outputs(tree, problem.X[out_of_bag])
-            trees.append(in_users_units(tree, data, problem, seen > 0))
+            trees.append(packed(in_users_units(tree, data, problem, seen > 0), plain, strength))
         self._keep_columns(data)
         self.n_iter_, self.estimators_ = self.max_iter, [self._single()._adopt(self, tree) for tree in trees]
         vars(self).pop("oob_score_", None)  # from an earlier fit

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import BoolArray, FloatArray, IndexArray, frozen, kernel
+from ..arrays import BoolArray, FloatArray, IndexArray, frozen, inlined, kernel
 from ..core.rows import Groups, add_row, cell, group_rows, margin_of, project
 from ..core.tree import Tree
 from .care import splits_of
@@ -147,7 +147,7 @@ def _partition_classes(X: FloatArray, node: NodeRows, draws: FloatArray, on_righ
             on_right[k], on_left[k] = from_right[k] < from_left[k], from_right[k] >= from_left[k]
 
 # %% ../../nbs/library/hard/growth.ipynb #00e89b21
-@kernel
+@inlined
 def _direction(X: FloatArray, node: NodeRows, how: Surrogate, draws: FloatArray, w: FloatArray) -> None:
     """Fill `w`, which starts as zeros."""
     signed, on_right = np.empty(len(node.rows), f32), np.zeros(node.n_labels)
@@ -211,7 +211,7 @@ class _Growth(NamedTuple):
     counts_mistakes: bool
 
 
-@kernel
+@inlined
 def _split_node(
     X: FloatArray,
     node: NodeRows,

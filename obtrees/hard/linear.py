@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..arrays import BoolArray, FloatArray, IndexArray, kernel
 from ..core.routing import leaf_outputs
@@ -108,15 +109,21 @@ def _descend(
     return own + parents
 
 # %% ../../nbs/library/hard/linear.ipynb #92071914
-def _moments(X: FloatArray, groups: Groups) -> FloatArray:
-    """Return the (groups, features) means and variances of the columns; zeros for a group with no rows."""
-    empty = np.zeros((2, X.shape[1]))
-    moments = [(X[rows].mean(axis=0), X[rows].var(axis=0)) if len(rows) else empty for rows in groups.each()]
-    return np.swapaxes(moments, 0, 1)
+def _moments(X: FloatArray, groups: Groups) -> tuple[FloatArray, FloatArray]:
+    """Return the (groups, features) means and variances of the columns."""
+    members = sparse.csr_array(
+        (np.ones(len(groups.rows)), groups.rows, groups.offsets), (groups.n_groups, len(X))
+    )
+    sizes = groups.sizes[:, None]
+    means = members @ X / np.maximum(sizes, 1)
+    squares = np.maximum(members @ np.square(X) - sizes * np.square(means), 0)
+    return means, (squares + X.var(axis=0)) / (
+        sizes + 1
+    )  # one borrowed row, since a small leaf understates them
 
 
-def _only(columns: BoolArray, models: LinearLeaves, means: FloatArray) -> LinearLeaves:
-    dropped = models.weights * ~columns[:, None]
+def _only(kept: BoolArray, models: LinearLeaves, means: FloatArray) -> LinearLeaves:
+    dropped = models.weights * ~kept
     return replace(
         models, weights=models.weights - dropped, bias=models.bias + (dropped * means[:, None]).sum(axis=2)
     )
@@ -143,6 +150,7 @@ def _with_models(tree: Tree, nodes: IndexArray, models: LinearLeaves) -> Tree:
 # %% ../../nbs/library/hard/linear.ipynb #e5cdadba
 _LASSO, _RIDGE = 0.5, 4.0  # times λ; the ridge leads, since a small step on many columns is the usual truth
 _LEAST_RIDGE = 0.5  # cases: even where splits are nearly free, a leaf has few rows for its many weights
+_FAINT = 0.025  # of the median loss, which for normal noise is 1% of the mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,19 +212,23 @@ class Linear(Objective):
         return tree
 
     def final_leaves(self, tree: Tree, shrunk: Tree, *rows: Any) -> Tree:
-        """Keep only each leaf's own columns, since shrinking brings in those of the nodes above."""
-        columns = self._models(tree).weights.any(axis=1) & tree.is_leaf[:, None]
-        means = _moments(rows[1], group_rows(rows[0], tree.n_nodes))[0]
-        return shrunk._with(linear=_only(columns, self._models(shrunk), means))
+        (leaf, X, y, weight), models = rows, self._models(shrunk)
+        means, variances = _moments(X, group_rows(leaf, tree.n_nodes))
+        scores = self.loss.link(leaf_outputs(tree, leaf, X))
+        bend = np.average(self.loss.derivatives(scores, y)[1], axis=0, weights=weight)
+        effects = np.square(models.weights) * variances[:, None] * bend[:, None] / 2
+        ranked, noise = np.sort(effects, axis=2), np.median(self.loss.score_loss(scores, y))
+        faint = np.where(ranked.cumsum(axis=2) <= _FAINT * noise, ranked, 0).max(axis=2, keepdims=True)
+        own = self._models(tree).weights.any(axis=1) & tree.is_leaf[:, None]
+        return shrunk._with(linear=_only((effects > faint) & own[:, None], models, means))
 
     def _models(self, tree: Tree) -> LinearLeaves:
         """Return the tree's models; constant ones if it has none yet."""
         if tree.linear is not None:
             return tree.linear
-        bounds = (tree.values, tree.values) if tree.regression else ()
-        return LinearLeaves(
-            np.zeros((*tree.values.shape, tree.n_features)), self.loss.link(tree.values), *bounds
-        )
+        values = tree.values if tree.regression else np.maximum(tree.values, 1e-6)
+        bounds = (values, values) if tree.regression else ()
+        return LinearLeaves(np.zeros((*tree.values.shape, tree.n_features)), self.loss.link(values), *bounds)
 
     def _fit(
         self,
@@ -239,10 +251,8 @@ class Linear(Objective):
         models = fitted(everyone.take(start), np.ones((len(nodes), tree.n_features), bool))
         if self.max_terms is not None and self.max_terms < tree.n_features:
             means, variances = _moments(X, groups)
-            columns = largest_terms(
-                np.square(models.weights).sum(axis=1) * (variances + 1e-12), self.max_terms
-            )
-            models = fitted(_only(columns, models, means), columns)
+            columns = largest_terms(np.square(models.weights).sum(axis=1) * variances, self.max_terms)
+            models = fitted(_only(columns[:, None], models, means), columns)
         if models.low is not None and models.high is not None:
             starts, filled = groups.offsets[:-1], groups.sizes > 0
             models.low[filled] = np.minimum.reduceat(y, starts[filled])

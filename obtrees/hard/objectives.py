@@ -142,7 +142,7 @@ class LogLoss(Objective):
         return shrunk
 
     def link(self, values: FloatArray) -> FloatArray:
-        return np.log(np.maximum(values, 1e-6))
+        return np.log(values)
 
     def score_loss(self, scores: FloatArray, y: Any) -> FloatArray:
         scores = scores - scores.max(axis=1, keepdims=True)

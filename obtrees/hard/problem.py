@@ -154,6 +154,12 @@ class Problem:
             raise ValueError("The objective's row_loss must return one finite number for each row.")
         return self.weight[rows] * losses
 
+    def leaf_penalty(self, tree: Tree) -> FloatArray:
+        """Return what each node would add to the objective as a leaf, beside the loss of its rows."""
+        if self.offset is None:
+            return self.objective.leaf_penalty(tree)
+        return np.square(tree.values).sum(axis=1) / 2
+
     def errors(self, tree: Tree) -> float:
         """Return the total loss; under zero-one loss, the weight of the rows that `tree` gets wrong."""
         return float(self.row_losses(tree).sum())

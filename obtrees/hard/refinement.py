@@ -178,7 +178,8 @@ def _go_up(label: int, target: FloatArray, model: _Model, visits: _Visits, n_vis
         else:
             average[k] = 0 if len(target) else model.values[node[k], label]
             for o in range(len(target)):
-                average[k] -= (model.values[node[k], o] - target[o]) ** 2
+                error = model.values[node[k], o] - target[o]
+                average[k] -= error * error
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import BoolArray, FloatArray, IndexArray, kernel
+from ..arrays import BoolArray, FloatArray, IndexArray, inlined, kernel
 from ..core.rows import add_row, cell, project
 
 f32 = np.float32
@@ -193,7 +193,7 @@ class Surrogate(NamedTuple):
     tolerance: float = 1e-2
 
 # %% ../../nbs/library/hard/solver.ipynb #502a086d
-@kernel
+@inlined
 def newton(
     X: FloatArray,
     rows: IndexArray,

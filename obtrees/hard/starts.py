@@ -25,6 +25,12 @@ from .refinement import refine
 from .tao import objective, sweep
 
 # %% ../../nbs/library/hard/starts.ipynb #86418341
+def _pruned(problem: Problem, tree: Tree, rng: np.random.Generator) -> Tree:
+    if problem.ordinary.min() < 1:  # moving the splits may have cost a wild row its own leaf
+        tree = grow(problem, problem.relabel(tree), rng)
+    return prune_by_cost(problem, tree)
+
+
 def regrow(
     problem: Problem,
     tree: Tree,
@@ -39,7 +45,7 @@ def regrow(
         tree = prune_by_cost(problem, tree)
     for _ in range(sweeps):
         tree = sweep(problem, tree, "relaxed")
-    return prune_by_cost(problem, tree) if sweeps else tree
+    return _pruned(problem, tree, rng) if sweeps else tree
 
 # %% ../../nbs/library/hard/starts.ipynb #e82fd6dc
 _SHARE_OF_PENALTY = 0.3
@@ -64,9 +70,7 @@ def search(
     if len(rows.y) < len(bold.y):
         tree = regrow(bold, tree, rng)
     tree = refine(bold, tree, rng, draw, **refinement)
-    if problem.ordinary.min() < 1:  # refinement ignores wild rows, which may have lost their leaves
-        tree = grow(problem, problem.relabel(tree), rng)
-    return prune_by_cost(rows if draw else problem, tree)
+    return _pruned(rows if draw else problem, tree, rng)
 
 # %% ../../nbs/library/hard/starts.ipynb #faf8b3ea
 def _at_surrogate_scale(problem: Problem, tree: Tree) -> Tree:

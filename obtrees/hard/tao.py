@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..arrays import BoolArray, FloatArray, IndexArray, kernel
+from ..arrays import BoolArray, FloatArray, IndexArray, inlined, kernel
 from ..core.rows import cell, project
 from ..core.tree import Tree
 from .care import climb, splits_of, with_splits
@@ -25,7 +25,7 @@ f32 = np.float32
 # %% ../../nbs/library/hard/tao.ipynb #738751c1
 def objective(problem: Problem, tree: Tree) -> float:
     """Return E: the rows' loss, plus `alpha` times the ℓ1 norm of all splits, plus the leaves' penalty."""
-    in_leaves = problem.objective.leaf_penalty(tree)[tree.leaves].sum()
+    in_leaves = problem.leaf_penalty(tree)[tree.leaves].sum()
     return float(problem.errors(tree) + problem.alpha * np.abs(tree.weights).sum() + in_leaves)
 
 # %% ../../nbs/library/hard/tao.ipynb #132465ae
@@ -63,7 +63,7 @@ _CHANCE_GAIN = 1.5  # cases, times √(terms − 1): what a plane gains by bendi
 _PROVEN_ROWS = 100  # with fewer care rows, a single column that fits them all may have been lucky
 
 
-@kernel
+@inlined
 def _offer_surrogate(X: FloatArray, node: _Node, unit: float, how: Surrogate, rule: int) -> None:
     n_rows, width = len(node.rows), len(node.split)
     w, split, signed, margins = np.empty(width, f32), np.empty(width), np.empty(n_rows, f32), np.empty(n_rows)
@@ -87,7 +87,7 @@ def _offer_surrogate(X: FloatArray, node: _Node, unit: float, how: Surrogate, ru
     _offer(node, split, margins, -1.0 if rule == _RELAXED else how.l1, least_gain)
 
 # %% ../../nbs/library/hard/tao.ipynb #84afc7ed
-@kernel
+@inlined
 def _offer_thresholds(X: FloatArray, node: _Node, unit: float, alpha: float) -> None:
     n_rows, width = len(node.rows), len(node.split)
     labels, weight, values = np.empty(n_rows, np.int64), np.empty(n_rows, f32), np.empty(n_rows, f32)

@@ -134,9 +134,7 @@ def _folds(problem: Problem, rng: np.random.Generator) -> list[Fold]:
     n_cases, n_rows = np.rint(problem.n_cases).astype(np.int64), len(problem.y)
     dealt = deal_cases(n_cases, problem.y[:, 0] if problem.regression else problem.y, _N_FOLDS, rng)
     folds = []
-    for held in (
-        dealt[: max(round(_N_FOLDS * _HELD_OUT_CASES / n_cases.sum()), 1)] / n_cases * problem.ordinary
-    ):
+    for held in dealt[: max(round(_N_FOLDS * _HELD_OUT_CASES / n_cases.sum()), 1)] / n_cases:
         shares = [
             share * (rng.random(n_rows) * np.count_nonzero(share) < max(_MOST_ROWS, n_rows / 10))
             for share in (1 - held, held)
@@ -169,7 +167,7 @@ _NEAR_MISSES = 0.03  # of the held-out rows; a tree that fits exactly and misses
 
 
 def _scored(folds: list[Fold], trees: list[Tree], alpha: float, max_terms: int | None) -> _Candidate:
-    pairs = [(train.ordinary_part(), held, tree) for (train, held), tree in zip(folds, trees, strict=True)]
+    pairs = [(train, held, tree) for (train, held), tree in zip(folds, trees, strict=True)]
     proper = np.hstack(
         [
             [
@@ -229,13 +227,13 @@ def _best_on(path: list[_Candidate], n_cases: FloatArray) -> _Candidate:
 # %% ../../nbs/library/hard/training.ipynb #81a9407b
 _NO_PENALTY = 1e-9
 _MULTIPLES = 0.2 * 3.0 ** np.arange(10)  # of the held-out loss per case
-_WORSE = 1.5  # standard errors
+_WORSE = 1.5  # standard errors, or times the loss, since a few large losses inflate their own standard error
 
 
 def choose(problem: Problem, settings: Settings, rng: np.random.Generator) -> Plan:
     """Return the plan that the held-out cases ask for."""
     alphas, searches = [_NO_PENALTY if settings.tune else problem.alpha], settings.start == "search"
-    if not (folds := _folds(problem, rng)):
+    if not (folds := _folds(problem.ordinary_part(), rng)):
         return Plan(alphas[0], problem.max_terms)
     n_cases, trees = _n_cases(folds), _grown(folds, alphas[0], 1, rng)
     if settings.tune:
@@ -246,9 +244,8 @@ def choose(problem: Problem, settings: Settings, rng: np.random.Generator) -> Pl
     best = _best_on(list(_path(folds, trees, alphas, 1)), n_cases)
 
     def gives_way(losses: FloatArray, own: FloatArray, size: float = np.inf) -> bool:
-        return excess(losses, own, n_cases) < (
-            -_CLEARLY_WORSE if best.is_exact and best.size <= size else _WORSE
-        )
+        limit = -_CLEARLY_WORSE if best.is_exact and best.size <= size else _WORSE
+        return excess(losses, own, n_cases) < limit and losses.sum() < _WORSE * own.sum()
 
     if problem.max_terms != 1 and problem.X.shape[1] > 1:
         alphas = alphas[1:] or alphas
