@@ -213,6 +213,17 @@ def figures(output):
     return {name: [float(x) for x in re.findall(r"-?\d+\.\d+", text)] for name, text in pairs}
 
 
+def test_fit_keeps_equal_rows_on_one_side_of_its_held_out_split(run, folder):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(300, 10))).add_prefix("x")
+    table["label"] = np.where(table["x0"] + rng.normal(0, 2, 300) > 0, "yes", "no")
+    table.loc[table.index.repeat(5)].sample(frac=1, random_state=0).to_csv(folder / "copies.csv", index=False)
+    # Without a penalty this tree memorises its rows, so it would get any held-out copy of one right.
+    fitted = run("fit copies.csv --target label --loss zero_one --alpha 0 --max-terms 1 --out copies.json")
+    assert obtrees.load("copies.json").score(table, table["label"]) > 0.9
+    assert figures(fitted.out)["held-out accuracy"][0] < 0.78  # the true rule gets 0.65
+
+
 @pytest.fixture(scope="module")
 def loans(folder):
     rng = np.random.default_rng(0)

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import FloatArray
-from ..core.base import ForestModel, TreeModel
+from ..core.base import Model, TreeModel
 from ..core.routing import apply_tree
 from ..core.tree import Tree, sum_upwards
 from ..soft.routing import reach, search_leaves
@@ -67,16 +67,16 @@ def _cart_cost(model: Any, X: Any) -> Cost:
     return Cost(leaves - 1, leaves, 2 * (leaves - 1) + leaves, visited, visited)
 
 
-def _forest_cost(model: Any, X: Any) -> Cost:
-    trees = model.estimators_
-    total = Cost(*map(sum, zip(*(cost(tree, X) for tree in trees), strict=True)))
-    if isinstance(model, ForestModel):
-        nonzeros: float = model.n_parameters_
-        n_outputs = trees[0].tree_.values.shape[1]
-    else:
-        stored = [tree.tree_.value[tree.tree_.children_left < 0] for tree in trees]
-        nonzeros, n_outputs = 2 * total.decision_nodes + sum(map(np.count_nonzero, stored)), stored[0][0].size
-    return total._replace(nonzeros=nonzeros, multiply_adds=total.multiply_adds + len(trees) * n_outputs)
+def _added(costs: list[Cost], nonzeros: float, n_outputs: int) -> Cost:
+    total = Cost(*map(sum, zip(*costs, strict=True)))
+    return total._replace(nonzeros=nonzeros, multiply_adds=total.multiply_adds + len(costs) * n_outputs)
+
+
+def _cart_forest_cost(model: Any, X: Any) -> Cost:
+    costs = [cost(tree, X) for tree in model.estimators_]
+    stored = [tree.tree_.value[tree.tree_.children_left < 0] for tree in model.estimators_]
+    nonzeros = 2 * sum(one.decision_nodes for one in costs) + sum(map(np.count_nonzero, stored))
+    return _added(costs, nonzeros, stored[0][0].size)
 
 # %% ../../nbs/library/study/costs.ipynb #e2a4fbf4
 def cost(model: Any, X: Any) -> Cost:
@@ -85,13 +85,14 @@ def cost(model: Any, X: Any) -> Cost:
     It counts this library's models, scikit-learn's trees, forests and logistic regression, and any model
     that has `n_parameters_`. Other models raise a TypeError.
     """
-    if hasattr(model, "decision_path") or isinstance(model, ForestModel | LogisticRegression):
+    if hasattr(model, "decision_path") or isinstance(model, Model | LogisticRegression):
         check_is_fitted(model)
     if isinstance(model, TreeModel):
         count = _path_cost if model.prediction_rule() == "likeliest_leaf" else tree_cost
         return count(model.tree_, model._encode(X))
-    if isinstance(model, ForestModel):
-        return _forest_cost(model, X)
+    if isinstance(model, Model):
+        whole, rows = model._tree_sum(), model._encode(X)
+        return _added([tree_cost(tree, rows) for tree in whole.trees], whole.n_parameters, whole.n_outputs)
     if hasattr(model, "n_parameters_"):
         return Cost(np.nan, np.nan, model.n_parameters_, getattr(model, "n_multiply_adds_", np.nan))
     if isinstance(model, Pipeline) and len(model) == 2 and isinstance(model[0], StandardScaler):
@@ -100,7 +101,8 @@ def cost(model: Any, X: Any) -> Cost:
         weights = int(np.count_nonzero(model.coef_))
         return Cost(np.nan, np.nan, weights + int(np.count_nonzero(model.intercept_)), weights)
     if hasattr(model, "decision_path") and hasattr(model, "estimators_"):
-        return _forest_cost(model, X.to_numpy() if hasattr(X, "columns") else X)  # its trees know no names
+        rows = X.to_numpy() if hasattr(X, "columns") else X  # its trees know no names
+        return _cart_forest_cost(model, rows)
     if hasattr(model, "decision_path"):
         return _cart_cost(model, X)
     raise TypeError(

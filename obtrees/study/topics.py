@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 from sklearn.base import clone
 
-from ..core.base import ForestModel
+from ..core.base import Model
 from .accuracy import ACCURACY
 from .checks import best_validated, estimate, rows_of, verdict
 from .data import Data
@@ -38,7 +38,7 @@ def _apply(data: Data, model: Any, estimator: Any, measure: Measure, name: str) 
     try:
         found = measure(model, data)
     except AttributeError as error:
-        if isinstance(model, ForestModel) and error.obj is model:
+        if error.obj is model and isinstance(model, Model) and not model._tree_sum().is_one_tree:
             return []
         raise
     record = {str(k): float(v) for k, v in (found if isinstance(found, Mapping) else {name: found}).items()}
