@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from sklearn.naive_bayes import GaussianNB
 from study_jobs import TINY, die_once, local_cluster, tiny_study, without_timings
 
 from obtrees import SoftTreeClassifier, TAOClassifier, compare, load_dataset
-from obtrees.study import topics
+from obtrees.study import comparison, topics
 from obtrees.study.data import make_data
 from obtrees.study.design import FOREST, HARDENABLE, Contender, Settings, Study, wide
 from obtrees.study.hardening import EXPERIMENTS
@@ -33,6 +34,12 @@ N_FIGURES = sum(len(topic.panels) + len(topic.pictures) for topic in topics.TOPI
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     return tiny_study(out=tmp_path_factory.mktemp("study"))
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Skip the drawing of the report, which takes longer than a tiny study's fits."""
+    monkeypatch.setattr(comparison, "render_report", lambda *_: "")
 
 
 def test_the_files_hold_every_topic_and_no_pickle(finished):
@@ -107,15 +114,15 @@ def test_own_models_report_their_size_and_a_trees_measure_passes_over_the_forest
     ]
 
 
-def test_a_finished_study_fits_and_times_nothing(finished, monkeypatch):
+def test_a_finished_study_fits_and_times_nothing(finished, monkeypatch, tmp_path, no_report):
     for kind in (SoftTreeClassifier, TAOClassifier):
         monkeypatch.setattr(kind, "fit", None)
-    before = (finished.out / "results.csv").read_bytes()
-    again = tiny_study(out=finished.out)
-    assert again.n_jobs_run == 0 and (finished.out / "results.csv").read_bytes() == before
+    shutil.copytree(finished.out / "cache", tmp_path / "cache")
+    assert tiny_study(out=tmp_path).n_jobs_run == 0
+    assert (tmp_path / "results.csv").read_bytes() == (finished.out / "results.csv").read_bytes()
 
 
-def test_a_killed_study_resumes(finished, tmp_path):
+def test_a_killed_study_resumes(finished, tmp_path, no_report):
     script = "import sys, study_jobs; study_jobs.tiny_study(out=sys.argv[1], n_jobs=2)"
     child = subprocess.Popen(
         [sys.executable, "-c", script, tmp_path], cwd=Path(__file__).parent, stdout=subprocess.PIPE
@@ -189,7 +196,7 @@ def test_a_table_with_blanks_text_and_rare_classes(tmp_path):
     table.index = rng.permutation(120)
     with pytest.warns(UserWarning, match="empty"):
         found = compare(
-            table, pd.Series(labels, table.index), out=tmp_path, settings=replace(TINY, seeds=(0,))
+            table, pd.Series(labels, table.index), out=tmp_path, settings=replace(TINY, seeds=(0,), trials=1)
         )
     assert not found.failures and "could not be shown" not in (tmp_path / "report.html").read_text("utf-8")
     assert wide(found.results, "tuned").groupby("model")["test_accuracy"].max().min() > 0.7
