@@ -113,9 +113,11 @@ def headline_parts(results: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 # %% ../../nbs/library/study/topics.ipynb #3f8be0c5
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """Return the verdict on each claim and, where there are two hard series, that with the default TAO."""
+    """Return the verdict on each claim and, where there are two hard series, that with a searched start."""
     rows = {}
     for topic in TOPICS:
         found = [verdict(checks) for checks in topic.judge(results).values()]
         rows[topic.title] = [*found, ""][:2]
-    return pd.DataFrame.from_dict(rows, orient="index", columns=["the paper's claim", "with our default TAO"])
+    return pd.DataFrame.from_dict(
+        rows, orient="index", columns=["the paper's claim", "with a searched start"]
+    )
