@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 from sklearn.base import clone
 
-from ..core.base import ForestModel
+from ..core.base import Model
 from .accuracy import ACCURACY
 from .checks import best_validated, estimate, rows_of, verdict
 from .data import Data
@@ -38,7 +38,7 @@ def _apply(data: Data, model: Any, estimator: Any, measure: Measure, name: str) 
     try:
         found = measure(model, data)
     except AttributeError as error:
-        if isinstance(model, ForestModel) and error.obj is model:
+        if error.obj is model and isinstance(model, Model) and not model._tree_sum().is_one_tree:
             return []
         raise
     record = {str(k): float(v) for k, v in (found if isinstance(found, Mapping) else {name: found}).items()}
@@ -113,9 +113,11 @@ def headline_parts(results: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 # %% ../../nbs/library/study/topics.ipynb #3f8be0c5
 def verdicts(results: pd.DataFrame) -> pd.DataFrame:
-    """Return the verdict on each claim and, where there are two hard series, that with the default TAO."""
+    """Return the verdict on each claim and, where there are two hard series, that with a searched start."""
     rows = {}
     for topic in TOPICS:
         found = [verdict(checks) for checks in topic.judge(results).values()]
         rows[topic.title] = [*found, ""][:2]
-    return pd.DataFrame.from_dict(rows, orient="index", columns=["the paper's claim", "with our default TAO"])
+    return pd.DataFrame.from_dict(
+        rows, orient="index", columns=["the paper's claim", "with a searched start"]
+    )
