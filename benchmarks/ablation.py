@@ -1,68 +1,96 @@
-"""What each technique is worth: the test accuracy as they are added, one after another.
+"""What each piece of training is worth: the default tree against the same with one piece switched off.
 
-All steps of a seed share the penalty that the pilot run chose, and end with TAO sweeps and pruning.
+It is for choosing defaults, so it scores a quarter of the training rows and never sees a test row.
 """
 
-from collections.abc import Iterator
+import warnings
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
-from harness import DEPTHS, SEEDS, Record, in_parallel, warm_up, write_results
-from threadpoolctl import threadpool_limits
+from harness import (
+    DEPTHS,
+    SEEDS,
+    SUITES,
+    Record,
+    class_scores,
+    in_parallel,
+    leaves_and_parameters,
+    load_table,
+    table_names,
+    timed_fit,
+    warm_up_all,
+    write_results,
+)
+from sklearn.model_selection import train_test_split
 
-from obtrees import load_dataset
-from obtrees.core.scaling import fit_scaling
-from obtrees.core.tree import Tree
-from obtrees.hard.growth import grow_greedily, single_leaf
-from obtrees.hard.pilot import plan
-from obtrees.hard.problem import Problem
-from obtrees.hard.pruning import prune_by_cost
-from obtrees.hard.refinement import refine
-from obtrees.hard.search import explore, search
-from obtrees.hard.starts import random_start
-from obtrees.hard.tao import Rule, descend, sweep
+from obtrees import TAOClassifier, TAORegressor, load_dataset
+from obtrees.hard.refinement import Jitter
+from obtrees.hard.tao import descend
+from obtrees.hard.training import _best_on
+from obtrees.tables.datasets import Split
 
-DATASETS = "connect4", "letter", "pendigits", "satimage", "segment"
-Start = tuple[str, Tree, Rule]
-
-
-def problems(dataset: str) -> list[Problem]:
-    X, X_test, y, y_test = load_dataset(dataset)
-    scaling, classes = fit_scaling(X), np.unique(y)
-    return [
-        Problem(
-            scaling.transform(rows), np.searchsorted(classes, labels), np.ones(len(rows)), len(classes), 0
-        )
-        for rows, labels in [(X, y), (X_test, y_test)]
-    ]
+ZERO_ONE = "letter", "pendigits", "satimage"
+MOST_ROWS = 5000  # to train on, for a suite's table
 
 
-def starts(problem: Problem, depth: int, rng: np.random.Generator) -> Iterator[Start]:
-    yield "random start, as published", random_start(problem, depth, rng), "plain"
-    tree = grow_greedily(problem, single_leaf(problem), depth, rng)
-    yield "greedy growth", tree, "plain"
-    for _ in range(16):
-        tree = sweep(problem, tree, "relaxed")
-    yield "+ relaxed sweeps", tree, "cautious"
-    tree = explore(problem, depth, 8, rng)
-    yield "+ regrowing", tree, "cautious"
-    tree = refine(problem, tree, 20, rng)
-    yield "+ joint refinement, then plain sweeps", tree, "plain"
-    yield "+ cautious sweeps in their place", tree, "cautious"
-    yield "+ jittered rows and half the penalty: the whole search", search(problem, depth, rng), "cautious"
+def best_unless_single_columns(path: list[Any], n_cases: np.ndarray) -> Any:
+    """Choose as usual, but make a tree of single columns lose to any oblique tree."""
+    best = _best_on(path, n_cases)
+    return best._replace(losses=best.losses + 1e9) if best.plan.max_terms == 1 else best
 
 
-def measure(dataset: str, seed: int) -> list[Record]:
-    warm_up()
-    (train, test), depth, rng = problems(dataset), DEPTHS[dataset], np.random.default_rng(seed)
-    records = []
-    with threadpool_limits(1):
-        train = train.penalised(plan(train, depth, rng, tune=True, searches=False).alpha)
-        for step, start, rule in starts(train, depth, rng):
-            tree = prune_by_cost(train, descend(train, start, 30, rule)[0])
-            found = {"accuracy": 100 - 100 * test.errors(tree) / len(test.y), "leaves": tree.n_leaves}
-            records.append({"dataset": dataset, "seed": seed, "step": step} | found)
+NO_COPIES = partial(Jitter, most_copies=0)
+# What each variant replaces in obtrees. `patch` raises if a name is gone.
+VARIANTS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "no teacher": {"hard.training._best_teacher": lambda *_: None},
+    "no refinement": {"hard.starts.refine": lambda problem, tree, *_, **__: tree},
+    "no jitter": {"hard.refinement.Jitter": NO_COPIES, "hard.distillation.Jitter": NO_COPIES},
+    "never single columns only": {"hard.training._best_on": best_unless_single_columns},
+    "no shrinkage": {"hard.training._STRENGTHS": (0.0,), "hard.training._LEAST_STRENGTH": 0},
+    "no evidence term": {"core.shrinkage._evidence": lambda tree: tree.support},
+    "one round of search": {"hard.starts._MOST_ROUNDS": 1},
+    "plain sweeps": {"hard.training.descend": lambda rows, tree, most, _: descend(rows, tree, most, "plain")},
+}
+
+
+def validation_split(suite: str, table: str) -> Split:
+    given = load_dataset(table) if suite == "zero_one" else load_table(suite, table)
+    X, X_held, y, y_held = train_test_split(given.X_train, given.y_train, test_size=0.25, random_state=0)
+    kept = slice(None if suite == "zero_one" else MOST_ROWS)
+    return Split(X[kept], X_held, y[kept], y_held)
+
+
+def build(suite: str, table: str, seed: int) -> Any:
+    if suite == "zero_one":
+        return TAOClassifier(loss="zero_one", max_depth=DEPTHS[table], random_state=seed)
+    return (TAORegressor if suite.endswith("regression") else TAOClassifier)(random_state=seed)
+
+
+def measure(suite: str, table: str, seed: int) -> list[Record]:
+    warnings.simplefilter("ignore")
+    warm_up_all()
+    data, records = validation_split(suite, table), []
+    for variant, replaced in VARIANTS.items():
+        if (suite, variant) == ("zero_one", "no teacher"):  # at normal effort, that loss never has one
+            continue
+        model, record = build(suite, table, seed), {"suite": suite, "table": table, "seed": seed}
+        with ExitStack() as stack:
+            for name, replacement in replaced.items():
+                stack.enter_context(patch(f"obtrees.{name}", replacement))
+            record |= {"variant": variant, "fit_seconds": timed_fit(model, data)}
+        if isinstance(model, TAORegressor):
+            record["r2"] = 100 * model.score(data.X_test, data.y_test)
+        else:
+            record |= class_scores(model, data.X_test, data.y_test)
+        records.append(record | leaves_and_parameters(model))
     return records
 
 
 if __name__ == "__main__":
-    write_results("ablation", in_parallel(measure, [(name, seed) for name in DATASETS for seed in SEEDS]))
+    jobs = [(suite, table, 0) for suite in SUITES for table in table_names(suite)]
+    jobs += [("zero_one", table, seed) for table in ZERO_ONE for seed in SEEDS]
+    write_results("ablation", in_parallel(measure, jobs))

@@ -1,18 +1,19 @@
-"""TAO against CART, first with every setting at its default, then with three terms to a split at depth 4.
+"""Zero-one TAO against CART, with every other setting at its default, then with three terms at depth 4.
 
-It runs on every benchmark set, and on made-up sets where thresholds on single columns decide the label.
+It runs on ten benchmark sets, and on made-up sets where thresholds on single columns decide the label.
 """
 
 from collections.abc import Callable
 
 import numpy as np
-from harness import DEPTHS, SEEDS, Record, fit_and_score, in_parallel, size_of, write_results
+from harness import SEEDS, Record, fit_and_score, in_parallel, size_of, write_results
 from sklearn.tree import DecisionTreeClassifier
 
 from obtrees import TAOClassifier, load_dataset
 from obtrees.tables.datasets import Split
 
-REAL = [*DEPTHS, "optdigits", "spambase", "magic", "dry_bean", "covertype_50k"]
+REAL = ["letter", "pendigits", "satimage", "segment", "connect4"]
+REAL += ["optdigits", "spambase", "magic", "dry_bean", "covertype_50k"]
 FEW_TERMS = ["letter", "pendigits", "satimage", "magic"]
 
 
@@ -56,7 +57,7 @@ def load(dataset: str) -> Split:
 def measure(case: str, dataset: str, seed: int) -> list[Record]:
     data, (depth, terms) = load(dataset), (None, None) if case == "defaults" else (4, 3)
     models = {
-        "TAO": TAOClassifier(max_depth=depth, max_terms=terms, random_state=seed),
+        "TAO": TAOClassifier(loss="zero_one", max_depth=depth, max_terms=terms, random_state=seed),
         "CART": DecisionTreeClassifier(max_depth=depth, random_state=seed),
     }
     labels = {"case": case, "dataset": dataset, "made_up": dataset in MADE_UP, "seed": seed}

@@ -1,22 +1,26 @@
-"""Accuracy, AUC, log loss, size and time on the 27 everyday classification tables, with default settings.
+"""Accuracy, AUC, log loss, size and time on the business and everyday classification tables.
 
-AUC is one class against the rest, weighted by class size. Our models get the tables as they are.
+Every model has its default settings unless its name says otherwise. Ours get the tables as they are.
 """
 
-import argparse
 import warnings
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from harness import (
-    RESULTS,
+    FOREST,
+    SEEDS,
     Record,
+    class_scores,
+    command_line,
     encoded,
-    everyday_table,
     fastest,
     in_parallel,
+    leaves_and_parameters,
+    load_table,
+    relative,
+    stored_rows,
     table_names,
     timed_fit,
     warm_up_all,
@@ -26,7 +30,6 @@ from interpret.glassbox import ExplainableBoostingClassifier
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -46,74 +49,54 @@ def logistic(random_state: int) -> Any:
     return make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000, random_state=random_state))
 
 
-OURS = {
+HARD = {
     "TAO": TAOClassifier,
-    "TAO, log loss": partial(TAOClassifier, loss="log_loss"),
-    "TAO, log loss, linear leaves": partial(TAOClassifier, loss="log_loss", leaves="linear"),
-    "TAO, log loss, 8 leaves, 3 terms": partial(
-        TAOClassifier, loss="log_loss", max_leaf_nodes=8, max_terms=3
-    ),
-    "soft": SoftTreeClassifier,
+    "TAO, zero-one loss": partial(TAOClassifier, loss="zero_one"),
+    "TAO, linear leaves": partial(TAOClassifier, leaves="linear"),
+    "TAO, 8 leaves, 3 terms": partial(TAOClassifier, max_leaf_nodes=8, max_terms=3),
     "TAO forest": TAOForestClassifier,
 }
+OURS = HARD | {"soft": SoftTreeClassifier}
 PEERS = {
     "CART, tuned": tuned_cart,
     "CART, 8 leaves": partial(DecisionTreeClassifier, max_leaf_nodes=8),
     "logistic regression": logistic,
-    "random forest": RandomForestClassifier,
+    FOREST: RandomForestClassifier,
     "LightGBM": partial(LGBMClassifier, n_jobs=1, verbose=-1),
     # The default is 14 bags at a rate of 0.015, which takes hours on the tables of many classes.
     "EBM": partial(ExplainableBoostingClassifier, outer_bags=1, learning_rate=0.05, n_jobs=1),
 }
-REPEATED = "TAO", "TAO, log loss", "random forest"  # one tree varies most from seed to seed
+MODELS = OURS | PEERS
+LEFT_OUT = {"business": ("soft", "EBM"), "everyday": ()}  # the slowest two, to keep the run short
 
 
-def scores(model: Any, X: Any, y: np.ndarray) -> Record:
-    proba, truth = model.predict_proba(X), y[:, None] == model.classes_
-    present = truth.any(axis=0)
-    return {
-        "accuracy": 100 * np.mean(model.classes_[proba.argmax(axis=1)] == y),
-        "auc": roc_auc_score(truth[:, present], proba[:, present], average="weighted"),
-        "log_loss": -np.log(np.maximum((proba * truth).sum(axis=1), 1e-15)).mean(),
-    }
-
-
-def parameters(model: Any) -> float:
-    """Count a forest's numbers: the weights and thresholds, and its leaves' nonzero probabilities."""
-    if not isinstance(model, RandomForestClassifier):
-        return getattr(model, "n_parameters_", np.nan)
-    trees = [member.tree_ for member in model.estimators_]
-    return sum(2 * (t.n_leaves - 1) + np.count_nonzero(t.value[t.children_left < 0]) for t in trees)
-
-
-def measure(table: str, skipped: list[str]) -> list[Record]:
+def measure(suite: str, table: str, names: list[str]) -> list[Record]:
     warnings.simplefilter("ignore")
     warm_up_all()
-    frames, records = everyday_table("classification", table), []
-    for name, make in (OURS | PEERS).items():
-        data = frames if name in OURS else encoded(frames)
-        for seed in range(0 if name in skipped else 3 if name in REPEATED else 1):
-            model = make(random_state=seed)
+    frames, records = load_table(suite, table), []
+    arrays = encoded(frames)
+    for name in names:
+        data = frames if name in OURS else arrays
+        for seed in SEEDS if name == "TAO" else SEEDS[:1]:  # one tree varies most from seed to seed
+            model = MODELS[name](random_state=seed)
             record = {"table": table, "model": name, "seed": seed, "fit_seconds": timed_fit(model, data)}
             with threadpool_limits(1):
                 record["predict_seconds"] = fastest(partial(model.predict, data.X_test), repeats=2)
-            leaves = model.get_n_leaves() if hasattr(model, "get_n_leaves") else np.nan
-            records.append(
-                record
-                | scores(model, data.X_test, data.y_test)
-                | {"leaves": leaves, "parameters": parameters(model)}
-            )
+                record |= class_scores(model, data.X_test, data.y_test)
+            records.append(record | leaves_and_parameters(model))
     return records
 
 
+def run(suite: str, keep_peers: bool) -> None:
+    kept = stored_rows(suite, MODELS.keys() - {*HARD, FOREST} if keep_peers else ())
+    names = [name for name in MODELS if name not in {*kept["model"], *LEFT_OUT[suite]}]
+    rows = pd.DataFrame(in_parallel(measure, [(suite, table, names) for table in table_names(suite)]))
+    rows["fit_ratio"] = relative(rows, "fit_seconds", FOREST)
+    rows["predict_ratio"] = relative(rows, "predict_seconds", FOREST)
+    write_results(suite, pd.concat([rows, kept]), ["lightgbm", "interpret-core"])
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--keep", nargs="+", default=[], help="models whose stored scores are kept, without times"
-    )
-    kept = parser.parse_args().keep
-    rows = in_parallel(measure, [(table, kept) for table in table_names("classification")])
-    if kept:
-        stored = pd.read_csv(RESULTS / "everyday.csv").query("model in @kept")
-        rows += stored.drop(columns=["fit_seconds", "predict_seconds"]).to_dict("records")
-    write_results("everyday", rows, ["lightgbm", "interpret-core"])
+    options = command_line(__doc__, "business", "everyday").parse_args()
+    for suite in options.suites:
+        run(suite, options.keep_peers)

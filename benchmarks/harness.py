@@ -1,12 +1,13 @@
 """What the benchmark scripts share: their data sets, a measured fit, and the result files."""
 
+import argparse
 import json
 import os
 import shlex
 import sys
 import time
 import timeit
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -15,10 +16,11 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
+from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from obtrees import SoftTreeClassifier, TAOClassifier, TAORegressor
+from obtrees import SoftTreeClassifier, TAOClassifier, TAOForestClassifier, TAOForestRegressor, TAORegressor
 from obtrees.study.costs import cost
 from obtrees.study.store import hardware, versions
 from obtrees.tables.datasets import Split
@@ -28,17 +30,40 @@ Record = dict[str, Any]
 RESULTS = Path(__file__).parent / "results"
 SEEDS = (0, 1, 2)
 DEPTHS = {"letter": 11, "pendigits": 8, "satimage": 6, "segment": 8, "connect4": 8, "mnist": 8}
+FOREST = "random forest"
+SUITES = {  # the name of each suite's result file, and its folder of tables
+    "business": "business/classification",
+    "everyday": "classification",
+    "business_regression": "business/regression",
+    "regression": "regression",
+}
 
 
-def table_names(task: str) -> list[str]:
-    """Return the everyday tables for "classification" or "regression", the largest file first."""
-    files = Path(os.environ["OBTREES_DATA"], task).glob("*.csv.gz")
-    return [file.name.removesuffix(".csv.gz") for file in sorted(files, key=lambda f: -f.stat().st_size)]
+def command_line(description: str | None, *suites: str) -> argparse.ArgumentParser:
+    """Return a parser with the options of the scripts that measure peers."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "--keep-peers",
+        action="store_true",
+        help="keep the stored rows of the peers and the soft tree, and fit only our hard models and the "
+        "models that their times are divided by",
+    )
+    if suites:
+        parser.add_argument("--suites", nargs="+", choices=suites, default=suites, help="default: all")
+    return parser
 
 
-def everyday_table(task: str, name: str) -> Split:
-    """Return an everyday table as frames, on its fixed split."""
-    table = pd.read_csv(Path(os.environ["OBTREES_DATA"], task, f"{name}.csv.gz"))
+def table_names(suite: str) -> list[str]:
+    """Return the tables of a suite, the largest file first."""
+    folder = Path(os.environ["OBTREES_DATA"], SUITES[suite])
+    if not (files := sorted(folder.glob("*.csv.gz"), key=lambda file: -file.stat().st_size)):
+        raise FileNotFoundError(f"There is no .csv.gz table in {folder}.")
+    return [file.name.removesuffix(".csv.gz") for file in files]
+
+
+def load_table(suite: str, name: str) -> Split:
+    """Return a suite's table as frames, on its fixed split."""
+    table = pd.read_csv(Path(os.environ["OBTREES_DATA"], SUITES[suite], f"{name}.csv.gz"))
     train, y = table.pop("split") == "train", table.pop("target").to_numpy()
     return Split(table[train], table[~train], y[train], y[~train])
 
@@ -57,23 +82,34 @@ def timed_fit(model: Any, data: Split) -> float:
         return time.process_time() - start
 
 
+def noisy_plane(n_rows: int, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return normal columns and their noisy sum, on which a fit takes every step of training."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_columns))
+    return X, X.sum(axis=1) + rng.normal(size=n_rows)
+
+
 @cache
 def warm_up() -> None:
     """Compile the hard tree's kernels, or load them, so that no timing includes that."""
-    X = np.random.default_rng(0).normal(size=(200, 3))
-    model = TAOClassifier(random_state=0).fit(X, X.sum(axis=1) > 0)
-    model.predict(X.astype(np.float32))
+    X, y = noisy_plane(500, 5)
+    for loss, rows in (("log_loss", X), ("zero_one", X.astype(np.float32))):  # each type has its own kernels
+        TAOClassifier(loss=loss, random_state=0).fit(rows, np.digitize(y, [-1, 1])).predict(rows)
 
 
 @cache
 def warm_up_all() -> None:
     """Do the same for every other kind of model."""
     warm_up()
-    X = np.random.default_rng(0).normal(size=(200, 60))
+    X, y = noisy_plane(200, 60)
     for leaves in ("constant", "linear"):
-        TAOClassifier(loss="log_loss", leaves=leaves, alpha=1).fit(X, X[:, 0] > X[:, 1]).predict(X)
-        TAORegressor(leaves=leaves, alpha=1).fit(X, X[:, 0]).predict(X)
-    SoftTreeClassifier(max_iter=1, weight_decay=0.1).fit(X, X[:, 0] > 0).predict(X)
+        for tree, forest, target in (
+            (TAOClassifier, TAOForestClassifier, y > 0),
+            (TAORegressor, TAOForestRegressor, y),
+        ):
+            tree(leaves=leaves, alpha=1, random_state=0).fit(X, target).predict(X)
+            forest(3, leaves=leaves, random_state=0).fit(X, target).predict(X)
+    SoftTreeClassifier(max_iter=1, weight_decay=0.1).fit(X, y > 0).predict(X)
 
 
 def fastest(call: Callable[[], object], repeats: int = 5) -> float:
@@ -89,6 +125,23 @@ def fit_and_score(model: Any, data: Split) -> Record:
     return {"accuracy": 100 * np.mean(model.predict(data.X_test) == data.y_test), "fit_seconds": seconds}
 
 
+def class_scores(model: Any, X: Any, y: np.ndarray) -> Record:
+    """Return the accuracy, the log loss, and the AUC of each class against the rest, weighted by its size."""
+    proba, truth = model.predict_proba(X), y[:, None] == model.classes_
+    present = truth.any(axis=0)
+    return {
+        "accuracy": 100 * np.mean(model.classes_[proba.argmax(axis=1)] == y),
+        "auc": roc_auc_score(truth[:, present], proba[:, present], average="weighted"),
+        "log_loss": -np.log(np.maximum((proba * truth).sum(axis=1), 1e-15)).mean(),
+    }
+
+
+def leaves_and_parameters(model: Any) -> Record:
+    """Return a model's size, with NaN for a count that it does not offer."""
+    leaves = model.get_n_leaves() if hasattr(model, "get_n_leaves") else np.nan
+    return {"leaves": leaves, "parameters": getattr(model, "n_parameters_", np.nan)}
+
+
 def size_of(model: Any, X: Any) -> Record:
     """Return the size and cost of one of our trees, or of a scikit-learn tree or forest."""
     counted = cost(model, X[:2000])
@@ -100,6 +153,19 @@ def in_parallel(measure: Callable[..., list[Record]], jobs: Sequence[tuple[Any, 
     pool = joblib.Parallel(-1, return_as="generator", batch_size=1)
     found = pool(joblib.delayed(measure)(*job) for job in jobs)
     return [record for records in tqdm(found, total=len(jobs), unit="job") for record in records]
+
+
+def relative(rows: pd.DataFrame, measure: str, model: str, by: str = "table") -> pd.Series:
+    """Return each row's measure over the mean of `model` on its table. The rows must be from one run."""
+    return rows[measure] / rows[by].map(rows[rows["model"] == model].groupby(by)[measure].mean())
+
+
+def stored_rows(name: str, models: Collection[str]) -> pd.DataFrame:
+    """Return the rows of these models in results/NAME.csv. Their ratios are those of their own run."""
+    if not models or not (file := RESULTS / f"{name}.csv").exists():
+        return pd.DataFrame({"model": []})
+    stored = pd.read_csv(file)
+    return stored[stored["model"].isin(models)]
 
 
 def write_results(name: str, rows: Iterable[Record] | pd.DataFrame, packages: Sequence[str] = ()) -> None:

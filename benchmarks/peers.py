@@ -1,10 +1,10 @@
 """Accuracy, size and time of our trees and of the installable peers, on six data sets.
 
 Each peer tries its settings on a fifth of the training rows, and is then fitted on all of them. Its
-columns are standardised. Our trees get their defaults, so what they tune counts towards their fit time.
+columns are standardised. Our hard trees have the zero-one loss. Our trees tune themselves, which counts
+towards their fit time.
 """
 
-import argparse
 import multiprocessing
 import warnings
 from collections.abc import Iterator
@@ -14,7 +14,19 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from harness import DEPTHS, RESULTS, SEEDS, Record, fastest, fit_and_score, size_of, write_results
+from harness import (
+    DEPTHS,
+    FOREST,
+    SEEDS,
+    Record,
+    command_line,
+    fastest,
+    fit_and_score,
+    relative,
+    size_of,
+    stored_rows,
+    write_results,
+)
 from rivals import PACKAGES, RIVALS
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
@@ -24,9 +36,10 @@ from tqdm import tqdm
 from obtrees import SoftTreeClassifier, TAOClassifier, load_dataset
 from obtrees.tables.datasets import Split
 
-OURS = ("TAO, high effort", "TAO", "soft")
+HIGH, NORMAL = HARD = "TAO, high effort", "TAO"
+OURS = (*HARD, "soft")
 SOFT_DEPTHS = {"letter": 8, "pendigits": 6, "satimage": 6, "segment": 6, "connect4": 6, "mnist": 8}
-UNLIMITED = (*OURS, "random forest")
+UNLIMITED = (*OURS, FOREST)
 
 
 def rows_for(name: str, dataset: str, validating: bool) -> Split:
@@ -35,7 +48,7 @@ def rows_for(name: str, dataset: str, validating: bool) -> Split:
     y, y_test = np.searchsorted(classes, y), np.searchsorted(classes, y_test)
     if validating:
         X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
-    if name not in (*OURS, "CART", "random forest"):
+    if name not in (*OURS, "CART", FOREST):
         # Pixels share one scale, which suits the peers better than a scale for each.
         scaler = StandardScaler(with_std=dataset != "mnist").fit(X)
         X, X_test = (scaler.transform(rows) / (255 if dataset == "mnist" else 1) for rows in (X, X_test))
@@ -46,8 +59,8 @@ def build(name: str, dataset: str, seed: int, settings: Record) -> Any:
     if name == "soft":
         return SoftTreeClassifier(max_depth=SOFT_DEPTHS[dataset], random_state=seed)
     if name in OURS:
-        effort = "normal" if name == "TAO" else "high"
-        return TAOClassifier(max_depth=DEPTHS[dataset], effort=effort, random_state=seed)
+        effort = "normal" if name == NORMAL else "high"
+        return TAOClassifier(loss="zero_one", max_depth=DEPTHS[dataset], effort=effort, random_state=seed)
     return RIVALS[name](seed, SOFT_DEPTHS[dataset], **settings)
 
 
@@ -112,7 +125,8 @@ def measure(name: str, dataset: str, limit: float) -> Iterator[Record]:
     worker = Worker(name, limit)
     try:
         settings = tune(worker, dataset)
-        for seed in SEEDS:
+        is_slow = name == HIGH or (dataset == "mnist" and name != NORMAL)
+        for seed in SEEDS[:1] if is_slow else SEEDS:
             record = None if settings is None else worker.fit(dataset, seed, settings, validating=False)
             labels = {"dataset": dataset, "model": name, "seed": seed, "settings": str(settings or "")}
             yield labels | {"limit_seconds": worker.limit} | (record or {})
@@ -123,20 +137,19 @@ def measure(name: str, dataset: str, limit: float) -> Iterator[Record]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("datasets", nargs="*", default=list(DEPTHS), help=f"default: {' '.join(DEPTHS)}")
+    parser = command_line(__doc__)
     limit = "seconds for a peer's trial, and twice that for its fit; any fit over half of it gets one seed"
     parser.add_argument("--limit", type=float, default=60, help=limit)
-    parser.add_argument("--models", nargs="+", help="measure only these, and keep the others' stored rows")
-    options = parser.parse_args()
-    names = options.models or (*OURS, *RIVALS)
-    jobs = [(name, dataset) for dataset in options.datasets[::-1] for name in names]
+    options, everyone = parser.parse_args(), (*OURS, *RIVALS)
+    kept = stored_rows("peers", {*everyone} - {*HARD, "CART", FOREST} if options.keep_peers else ())
+    names = [name for name in everyone if name not in {*kept["model"]}]
+    jobs = [(name, dataset) for dataset in reversed(DEPTHS) for name in names]
     with ThreadPoolExecutor(joblib.cpu_count()) as threads:
         found = threads.map(lambda job: list(measure(*job, options.limit)), jobs)
-        rows = [row for records in tqdm(found, total=len(jobs), unit="model") for row in records]
-    if options.models:
-        rows += pd.read_csv(RESULTS / "peers.csv").query("model not in @names").to_dict("records")
-    write_results("peers", rows, PACKAGES)
+        rows = pd.DataFrame(row for records in tqdm(found, total=len(jobs), unit="model") for row in records)
+    rows["fit_ratio"] = relative(rows, "fit_seconds", FOREST, by="dataset")
+    rows["predict_ratio"] = relative(rows, "predict_microseconds", "CART", by="dataset")
+    write_results("peers", pd.concat([rows, kept]), PACKAGES)
 
 
 if __name__ == "__main__":

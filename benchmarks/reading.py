@@ -76,7 +76,7 @@ def check_export(model: Any, X: np.ndarray, case: str, run: Callable[..., list[A
 
 def measure(n_rows: int) -> Iterator[Record]:
     X_train, X_test, y_train, _ = load_dataset("letter")
-    hard = TAOClassifier(max_depth=11, random_state=0).fit(X_train, y_train)
+    hard = TAOClassifier(loss="zero_one", max_depth=11, random_state=0).fit(X_train, y_train)
     yield "hard tree", "leaves", hard.get_n_leaves()
     yield from time_counterfactuals(hard, X_test[:n_rows], "counterfactual", whole=False)
     yield from time_counterfactuals(

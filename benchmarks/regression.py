@@ -1,4 +1,4 @@
-"""Test R² and RMSE with default settings, on nine regression tables and the published splits of two."""
+"""Test R² and RMSE with default settings, on both regression suites and on two tables' published splits."""
 
 import os
 import warnings
@@ -7,11 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from harness import (
+    FOREST,
+    SEEDS,
     Record,
+    command_line,
     encoded,
-    everyday_table,
     in_parallel,
+    leaves_and_parameters,
+    load_table,
+    relative,
+    stored_rows,
     table_names,
     timed_fit,
     warm_up_all,
@@ -57,45 +64,58 @@ class ObliqueTree:
         return self.tree.predict(self.scaler.transform(X))
 
 
-OURS = {
+HARD = {
     "TAO": TAORegressor,
     "TAO, linear leaves": partial(TAORegressor, leaves="linear"),
-    "soft": SoftTreeRegressor,
     "TAO forest": TAOForestRegressor,
 }
+OURS = HARD | {"soft": SoftTreeRegressor}
 PEERS = {
     "CART, tuned": tuned_cart,
     "ridge": ridge,
-    "random forest": partial(RandomForestRegressor, max_features=1 / 3),
+    FOREST: partial(RandomForestRegressor, max_features=1 / 3),
     "LightGBM": partial(LGBMRegressor, n_jobs=1, verbose=-1),
     "obliquetree": ObliqueTree,
 }
-ON_PUBLISHED = "TAO", "TAO, linear leaves", "TAO forest", "random forest", "LightGBM"
+MODELS = OURS | PEERS
+LEFT_OUT = {"business_regression": ("soft", "obliquetree"), "regression": ()}  # to keep the run short
+ON_PUBLISHED = "TAO", "TAO, linear leaves", FOREST, "LightGBM"
 
 
-def measure(table: str, split: int | None) -> list[Record]:
+def published_split(table: str, split: int) -> Split:
+    arrays = np.load(Path(os.environ["OBTREES_DATA"], "regression", "published", f"{table}{split}.npz"))
+    return Split(arrays["X_train"], arrays["X_test"], arrays["y_train"].ravel(), arrays["y_test"].ravel())
+
+
+def measure(suite: str, table: str, split: int | None, names: list[str]) -> list[Record]:
     warnings.simplefilter("ignore")
     warm_up_all()
-    if split is None:
-        given = everyday_table("regression", table)
-    else:
-        arrays = np.load(Path(os.environ["OBTREES_DATA"], "regression", "published", f"{table}{split}.npz"))
-        given = Split(
-            arrays["X_train"], arrays["X_test"], arrays["y_train"].ravel(), arrays["y_test"].ravel()
-        )
-    records = []
-    for name in OURS | PEERS if split is None else ON_PUBLISHED:
-        data, model = given if name in OURS else encoded(given), (OURS | PEERS)[name](random_state=0)
-        record = {"table": table, "split": split, "model": name, "fit_seconds": timed_fit(model, data)}
-        pair = data.y_test, model.predict(data.X_test)
-        leaves = model.get_n_leaves() if hasattr(model, "get_n_leaves") else np.nan
-        records.append(
-            record | {"r2": 100 * r2_score(*pair), "rmse": root_mean_squared_error(*pair), "leaves": leaves}
-        )
+    given, records = load_table(suite, table) if split is None else published_split(table, split), []
+    for name in names:
+        data = given if name in OURS else encoded(given)
+        for seed in SEEDS if name == "TAO" and split is None else SEEDS[:1]:
+            model = MODELS[name](random_state=seed)
+            record = {"table": table, "split": split, "model": name, "seed": seed}
+            record["fit_seconds"] = timed_fit(model, data)
+            pair = data.y_test, model.predict(data.X_test)
+            record |= {"r2": 100 * r2_score(*pair), "rmse": root_mean_squared_error(*pair)}
+            records.append(record | leaves_and_parameters(model))
     return records
 
 
+def run(suite: str, keep_peers: bool) -> None:
+    kept = stored_rows(suite, MODELS.keys() - {*HARD, FOREST} if keep_peers else ())
+    names = [name for name in MODELS if name not in {*kept["model"], *LEFT_OUT[suite]}]
+    jobs: list[tuple[Any, ...]] = [(suite, table, None, names) for table in table_names(suite)]
+    if suite == "regression":
+        fewer = [name for name in names if name in ON_PUBLISHED]
+        jobs += [(suite, table, split, fewer) for table in ("cpu_act", "abalone") for split in range(5)]
+    rows = pd.DataFrame(in_parallel(measure, jobs))
+    rows["fit_ratio"] = relative(rows[rows["split"].isna()], "fit_seconds", FOREST)
+    write_results(suite, pd.concat([rows, kept]), ["lightgbm", "obliquetree"])
+
+
 if __name__ == "__main__":
-    jobs = [(table, None) for table in table_names("regression")]
-    jobs += [(table, split) for table in ("cpu_act", "abalone") for split in range(5)]
-    write_results("regression", in_parallel(measure, jobs), ["lightgbm", "obliquetree"])
+    options = command_line(__doc__, "business_regression", "regression").parse_args()
+    for suite in options.suites:
+        run(suite, options.keep_peers)

@@ -13,8 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from obtrees import TAOClassifier, load_dataset
 from obtrees.core.routing import apply_tree
-from obtrees.hard.groups import group_rows
-from obtrees.hard.solver import fit_splits
+from obtrees.hard.solver import Surrogate, fit_split
 
 
 def rates(kernel: str, dataset: str, dtype: str, seconds: float, n_bytes: float, flops: float) -> Record:
@@ -32,18 +31,17 @@ def limits() -> Iterator[Record]:
 
 def kernels(dataset: str) -> Iterator[Record]:
     X, _, y, _ = load_dataset(dataset)
-    model = TAOClassifier(max_depth=DEPTHS[dataset], random_state=0).fit(X[:16_000], y[:16_000])
+    model = TAOClassifier(loss="zero_one", max_depth=DEPTHS[dataset], random_state=0)
+    model.fit(X[:16_000], y[:16_000])
     visits = model.tree_.depths[model.apply(X)].sum()
     seconds = fastest(lambda: apply_tree(model.tree_, X))
     yield rates("routing", dataset, "float64", seconds, X.nbytes, 2 * X.shape[1] * visits)
 
     # One Newton step at the root reads every row three times: for margins, gradient and line search.
-    scaled, root = model.scaling_.transform(X), group_rows(np.zeros(len(X), dtype=np.int64), 1)
-    signed, start = (
-        np.where(y < np.unique(y)[len(model.classes_) // 2], 1.0, -1.0),
-        np.zeros((1, X.shape[1] + 1)),
-    )
-    seconds = fastest(lambda: fit_splits(scaled, root, signed, start, (0.1, 1.0), max_steps=1))
+    scaled, rows = model.scaling_.transform(X), np.arange(len(X))
+    signed = np.where(y < np.unique(y)[len(model.classes_) // 2], 1, -1).astype(np.float32)
+    how = Surrogate(0.1, 1.0, max_steps=1)
+    seconds = fastest(lambda: fit_split(scaled, rows, signed, np.zeros(X.shape[1] + 1, np.float32), how))
     yield rates("node solver", dataset, "float32", seconds, 3 * scaled.nbytes, 3 * 2 * scaled.size)
 
 

@@ -34,7 +34,7 @@ CASES = [
 
 
 def plain_soft_tree(depth: int, epochs: int, **rest: Any) -> SoftTreeClassifier:
-    """Build our soft tree without the pilot, whose extra fits are not the epochs that we time."""
+    """Build our soft tree without its validation run, whose fits are not the epochs that we time."""
     return SoftTreeClassifier(max_depth=depth, max_iter=epochs, weight_decay=0.0, **rest)
 
 

@@ -1,6 +1,7 @@
 """The hard tree's speed and memory, each as a ratio to something measured beside it. Needs Linux.
 
 Run it on an idle machine. Times are wall times, on one thread unless the row says otherwise.
+A single classification tree has the zero-one loss, except at the first fit, which has every default.
 """
 
 import multiprocessing
@@ -12,20 +13,21 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
-from harness import DEPTHS, Record, fastest, warm_up, warm_up_all, write_results
+from harness import DEPTHS, Record, fastest, noisy_plane, warm_up, warm_up_all, write_results
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from obtrees import TAOClassifier, TAOForestClassifier, TAORegressor, load_dataset
-from obtrees.hard.plain_tao import plain_tao
 from obtrees.hard.problem import Problem
 from obtrees.hard.starts import random_start
 from obtrees.hard.tao import sweep
+
+zero_one_tree = partial(TAOClassifier, loss="zero_one", random_state=0)
 
 
 def ratio(measure: str, dataset: str, unit: str, ours: float, other: float) -> Record:
@@ -42,43 +44,46 @@ def seconds(call: Callable[..., object], *arguments: Any) -> float:
 
 def fit_and_predict(dataset: str, repeats: int) -> Iterator[Record]:
     X, X_test, y, _ = load_dataset(dataset)
-    tree = TAOClassifier(max_depth=DEPTHS[dataset], random_state=0)
+    tree = zero_one_tree(max_depth=DEPTHS[dataset])
     models = [tree, RandomForestClassifier(100, random_state=0)]
     if dataset == "mnist":
-        models.append(TAOClassifier(max_depth=DEPTHS[dataset], random_state=0, n_jobs=2))
+        models.append(zero_one_tree(max_depth=DEPTHS[dataset], n_jobs=2))
     ours, forest, *threaded = np.min([[seconds(m.fit, X, y) for m in models] for _ in range(repeats)], axis=0)
     yield ratio("fit / random forest", dataset, "s", ours, forest)
     if threaded:
         yield ratio("fit on two threads / on one", dataset, "s", threaded[0], ours)
-    if dataset == "letter":
-        numbers = np.unique(y, return_inverse=True)[1]
-        plain = seconds(plain_tao, scale(X.astype(float)), numbers, DEPTHS[dataset], 0.1, 30)
-        yield ratio("fit / plain TAO, 30 sweeps", dataset, "s", ours, plain)
     cart = DecisionTreeClassifier(random_state=0).fit(X, y)
     for name, rows in {"predict all test rows / CART": X_test, "predict one row / CART": X_test[:1]}.items():
         rows = np.ascontiguousarray(rows, dtype=np.float32)
         times = [1e6 * fastest(partial(model.predict, rows), repeats=15) for model in (tree, cart)]
         yield ratio(name, dataset, "µs", *times)
-    if dataset == "mnist":
-        sparse, rows = tree.set_params(alpha=3).fit(X, y), np.ascontiguousarray(X_test, dtype=np.float32)
-        times = [1e6 * fastest(partial(model.predict, rows), repeats=15) for model in (sparse, cart)]
-        yield ratio("predict all test rows, alpha=3 / CART", dataset, "µs", *times)
 
 
 def forest_threads() -> Record:
     X, _, y, _ = load_dataset("letter")
-    two, one = (min(seconds(TAOForestClassifier(n_jobs=n).fit, X, y) for _ in range(2)) for n in (2, 1))
+    two, one = (seconds(TAOForestClassifier(n_jobs=n, random_state=0).fit, X, y) for n in (2, 1))
     return ratio("forest on two threads / on one", "letter", "s", two, one)
 
 
-def many_classes(n_rows: int, n_classes: int, model: Any) -> tuple[float, float]:
-    """Return the time of a fit on 20 columns, and the whole process's peak memory."""
-    warm_up()
+def clusters(n_rows: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return 20 columns, with a normal cluster for each class."""
     rng = np.random.default_rng(0)
     y = rng.integers(n_classes, size=n_rows)
-    X = rng.normal(size=(n_classes, 20))[y] + rng.normal(size=(n_rows, 20))
+    return rng.normal(size=(n_classes, 20))[y] + rng.normal(size=(n_rows, 20)), y
+
+
+def many_classes(n_rows: int, n_classes: int, model: Any) -> tuple[float, float]:
+    """Return the time of a fit, and the whole process's peak memory."""
+    warm_up()
     with threadpool_limits(1):
-        return seconds(model.fit, X, y), resident_megabytes("VmHWM")
+        return seconds(model.fit, *clusters(n_rows, n_classes)), resident_megabytes("VmHWM")
+
+
+def forest_memory(n_rows: int, n_classes: int) -> tuple[float, float]:
+    """Return the whole process's peak memory after a default forest's fit, and its memory before."""
+    warm_up()
+    before = resident_megabytes("VmRSS")
+    return many_classes(n_rows, n_classes, TAOForestClassifier(random_state=0))[1], before
 
 
 def regression_fit(n_rows: int) -> tuple[float, float]:
@@ -126,7 +131,7 @@ def peak_memory(folder: str, depth: int) -> tuple[float, float]:
     before = resident_megabytes("VmRSS")
     X, y = np.load(f"{folder}/X.npy"), np.load(f"{folder}/y.npy")
     with threadpool_limits(1):
-        TAOClassifier(max_depth=depth, random_state=0).fit(X, y)
+        zero_one_tree(max_depth=depth).fit(X, y)
     return resident_megabytes("VmHWM") - before, X.nbytes / 2**20
 
 
@@ -144,30 +149,35 @@ def memory(dataset: str, X: np.ndarray, y: np.ndarray, depth: int) -> Record:
         )
 
 
+def first_fit() -> float:
+    X, y = noisy_plane(500, 5)
+    return seconds(TAOClassifier(random_state=0).fit, X, y > 0)
+
+
 def compilation() -> Record:
-    with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
-        cold, warm = (in_new_process(seconds, warm_up) for _ in range(2))
-    del os.environ["NUMBA_CACHE_DIR"]
-    return ratio("first fit ever / first fit of a later process", "200 × 3", "s", cold, warm)
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
+        cold, warm = (in_new_process(first_fit) for _ in range(2))
+    return ratio("first fit ever / first fit of a later process", "500 × 5", "s", cold, warm)
 
 
 def measure() -> Iterator[Record]:
     yield from fit_and_predict("letter", repeats=3)
     yield from fit_and_predict("mnist", repeats=1)
     yield forest_threads()
-    cases = [(6000, 300, kind(random_state=0)) for kind in (TAOClassifier, RandomForestClassifier)]
+    cases = [(6000, 300, model) for model in (zero_one_tree(), RandomForestClassifier(random_state=0))]
     yield from in_two_processes("random forest", "300 classes", many_classes, *cases)
+    peaks = in_new_process(forest_memory, 5000, 1000)
+    yield ratio("forest's peak memory / before the fit", "1,000 classes", "MiB", *peaks)
     yield from in_two_processes(
-        "a tenth of the rows", "regression, 200,000 × 10", regression_fit, (200_000,), (20_000,)
+        "a tenth of the rows", "regression, 50,000 × 10", regression_fit, (50_000,), (5_000,)
     )
-    large, small = sweep_seconds(1_000_000), sweep_seconds(100_000)
-    yield ratio("sweep / sweep on a tenth of the rows", "1,000,000 × 50", "s", large, small)
-    yield memory("1,000,000 × 50", *made_up(1_000_000), 10)
+    large, small = sweep_seconds(200_000), sweep_seconds(20_000)
+    yield ratio("sweep / sweep on a tenth of the rows", "200,000 × 50", "s", large, small)
     yield memory("mnist", *load_dataset("mnist")[::2], DEPTHS["mnist"])
     yield compilation()
 
 
 if __name__ == "__main__":
-    warm_up()
+    warm_up_all()
     with threadpool_limits(1):
         write_results("speed", list(measure()))
