@@ -17,9 +17,7 @@ def forest(**parameters):
     return TAOForestClassifier(**{"n_estimators": 8, "random_state": 0} | parameters)
 
 
-@parametrize_with_checks(
-    [forest(n_estimators=4), TAOForestRegressor(4, random_state=0)]
-)
+@parametrize_with_checks([forest(n_estimators=4), TAOForestRegressor(4, random_state=0)])
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
@@ -100,4 +98,7 @@ def test_a_forest_of_many_classes_is_small_in_memory_and_otherwise_ordinary():
         held = sum(part.nbytes for part in vars(member.tree_).values() if isinstance(part, np.ndarray))
         assert held < member.tree_.values.nbytes / 10 and member.tree_.counts[0].sum() == 1200
     copy = pickle.loads(pickle.dumps(model))
-    assert np.array_equal(copy.predict_proba(rows), model.predict_proba(rows)) and model.score(rows, labels) > 0.8
+    assert (
+        np.array_equal(copy.predict_proba(rows), model.predict_proba(rows))
+        and model.score(rows, labels) > 0.8
+    )

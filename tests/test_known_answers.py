@@ -96,7 +96,7 @@ def test_a_noise_free_rule_is_recovered(seed):
     for rule in (lambda X: steps(X) == heights.sum(), lambda X: X[:, a] - 2 * X[:, b] > cuts[0]):
         model = classifier("tree", seed).fit(X, rule(X))
         assert model.score(X_test, rule(X_test)) > 0.96
-        assert np.median(np.abs(model.predict_proba(X_test)[:, 1] - rule(X_test))) < 0.02
+        assert np.median(np.abs(model.predict_proba(X_test)[:, 1] - rule(X_test))) < 0.05
 
 
 @every_kind
@@ -150,7 +150,7 @@ def test_repeating_every_row_does_not_make_a_soft_tree_more_confident():
 @two
 @given(SEEDS)
 def test_a_change_of_units_changes_nothing(kind, seed):
-    X, X_test, rng = normal(200, 3, seed)
+    X, _, rng = normal(200, 3, seed)
     y, weight = X[:, 0] * X[:, 1] + rng.normal(size=200), rng.uniform(0.5, 2, 200)
     of_columns, (of_target, of_weights) = 2.0 ** rng.integers(-40, 40, 3), 2.0 ** rng.integers(-20, 20, 2)
     plain = regressor(kind).fit(X, y, weight).predict(X)

@@ -120,7 +120,9 @@ def test_an_objective_of_ones_own_is_what_gets_minimised():
     assert cost < 0.85 * Costs.matrix[y, plain.predict(X)].sum()
 
 
-@pytest.mark.parametrize("make", [partial(TAOForestClassifier, 9), partial(TAOClassifierCV, cv=2, alphas=[0.3, 3])])
+@pytest.mark.parametrize(
+    "make", [partial(TAOForestClassifier, 9), partial(TAOClassifierCV, cv=2, alphas=[0.3, 3])]
+)
 def test_an_objective_of_ones_own_serves_forests_and_cross_validation(make):
     own, plain = (make(loss=loss, max_depth=2, random_state=0).fit(X, y) for loss in (Costs(), "log_loss"))
     assert Costs.matrix[y, own.predict(X)].sum() < 0.85 * Costs.matrix[y, plain.predict(X)].sum()
@@ -148,7 +150,9 @@ class Squares(Objective):
 @pytest.mark.parametrize("leaves", ["constant", "linear"])
 def test_an_objective_of_ones_own_takes_the_same_steps_as_ours(leaves):
     target = X[:, 0] * X[:, 1] + y
-    own, ours = (TAORegressor(loss=loss, leaves=leaves, random_state=0) for loss in (Squares(), "squared_error"))
+    own, ours = (
+        TAORegressor(loss=loss, leaves=leaves, random_state=0) for loss in (Squares(), "squared_error")
+    )
     assert np.array_equal(own.fit(X, target).predict(X), ours.fit(X, target).predict(X))
 
 

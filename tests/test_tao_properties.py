@@ -58,7 +58,9 @@ def test_a_sweep_never_raises_the_objective(seed, alpha, rule, max_terms):
 @given(SEEDS, ALPHAS, st.sampled_from(["search", "random", "cart"]))
 def test_the_history_ends_at_the_fitted_trees_objective(seed, alpha, init):
     X, y, weight = random_rows(np.random.default_rng(seed))
-    model = TAOClassifier(loss="zero_one", max_depth=4, alpha=alpha, init=init, random_state=seed).fit(X, y, weight)
+    model = TAOClassifier(loss="zero_one", max_depth=4, alpha=alpha, init=init, random_state=seed).fit(
+        X, y, weight
+    )
     wrong = model.classes_[plain_labels(model.tree_, X)] != y
     value = weight[wrong].sum() + alpha * np.abs(model.tree_.weights * model.scaling_.scale).sum()
     assert np.diff(model.objective_history_).max() <= 1e-9
@@ -118,7 +120,9 @@ def test_a_tree_with_offsets_fits_what_the_other_scores_leave(seed):
     problem = Problem(X, y, np.ones(2000), 2, 0.5, objective=LogLoss(), offset=offset, max_depth=1)
     tree = regrow(problem, single_leaf(problem), rng)
     raised = tree.values[plain_leaves(tree, X), 1] > 0
-    assert np.mean(raised == (X[:, 1] > 0)) > 0.9 and problem.errors(tree) < 0.85 * problem.errors(single_leaf(problem))
+    assert np.mean(raised == (X[:, 1] > 0)) > 0.9 and problem.errors(tree) < 0.85 * problem.errors(
+        single_leaf(problem)
+    )
 
 
 @given(SEEDS)

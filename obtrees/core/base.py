@@ -68,7 +68,7 @@ class Training(NamedTuple):
     @property
     def unit(self) -> float:
         """The mean weight of an ordinary case."""
-        weight = np.bincount(self.cases.owner, self.weight) * self.ordinary
+        weight = self.cases.totals(self.weight) * self.ordinary
         return float(weight.sum() / self.cases.n_cases[weight > 0].sum())
 
     def without_copies(self) -> "Training":
@@ -79,7 +79,10 @@ class Training(NamedTuple):
         owner = self.cases.owner[rows]
         cases = self.cases._replace(first=np.unique(owner, return_index=True)[1], owner=owner)
         return self._replace(
-            X=self.X[rows], y=self.y[rows], weight=np.bincount(case, self.weight), cases=cases
+            X=self.X[rows],
+            y=self.y[rows],
+            weight=np.bincount(case, self.weight).astype(np.float64),
+            cases=cases,
         )
 
     def for_every_row(self, outputs: FloatArray) -> FloatArray:
@@ -206,13 +209,15 @@ class Model(BaseEstimator):
             encoding = fit_encoding(X, n_jobs, settings.get("categorical_features"))
             X = encoding.transform(X)
         cases = find_cases(X, y, given if repeats is None else repeats[rows])
-        first, owner, n_cases = cases
-        ordinary, target = ordinary_shares(y[first], np.bincount(owner, given), n_cases), None
+        first, _, n_cases = cases
+        ordinary, target = ordinary_shares(y[first], cases.totals(given), n_cases), None
         if classes is None:
-            target = self._target_units(y[first], np.bincount(owner, weight), ordinary)
+            target = self._target_units(y[first], cases.totals(weight), ordinary)
             y = np.clip(y / target[1] - target[0] / target[1], -_WILDEST, _WILDEST)
-        columns = (encoding, fit_scaling(X, first)) if like is None else (like.encoding_, like.scaling_)
-        return Training(X, y, weight, classes, *columns, target, cases, ordinary, kept)
+        encoding, scaling = (
+            (encoding, fit_scaling(X, first)) if like is None else (like.encoding_, like.scaling_)
+        )
+        return Training(X, y, weight, classes, encoding, scaling, target, cases, ordinary, kept)
 
     def _target_units(
         self, y: FloatArray, weight: FloatArray, ordinary: FloatArray

@@ -80,6 +80,10 @@ class Cases(NamedTuple):
     owner: IndexArray
     n_cases: IndexArray
 
+    def totals(self, values: FloatArray) -> FloatArray:
+        """Return the sum of `values` over the rows of the table that equal each distinct row."""
+        return np.bincount(self.owner, values).astype(np.float64, copy=False)
+
     def of_rows(self) -> IndexArray:
         """Number the rows of the table, so that copies of one case, and only they, share a number."""
         order = np.argsort(self.owner, kind="stable")

@@ -6,7 +6,7 @@
 __all__ = ['margin_of', 'add_row', 'cell', 'project', 'Groups', 'group_rows']
 
 # %% ../../nbs/library/core/rows.ipynb #8bd161a9
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..arrays import FloatArray, IndexArray, kernel
 
 # %% ../../nbs/library/core/rows.ipynb #2ed58ed2
 @kernel
-def margin_of(X: FloatArray, row: int, split: FloatArray) -> float:
+def margin_of(X: FloatArray, row: int, split: FloatArray) -> Any:
     """Return the row's margin, summed in the precision of `split`."""
     width = X.shape[1]
     total = split[width] - split[width]

@@ -49,7 +49,7 @@ class Scaling:
                 part = slice(start, min(start + step, last))
                 with np.errstate(over="ignore"):
                     block = np.subtract(X[rows[part]], self.center, dtype=np.float64)
-                    block /= self.scale
+                    block = block / self.scale + 0.0  # which makes -0.0 the same as 0.0
                 scaled[part] = np.clip(block, -_LARGEST, _LARGEST, out=block)
 
         in_row_ranges(work, len(rows), X.shape[1], n_jobs)

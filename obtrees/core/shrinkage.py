@@ -70,9 +70,7 @@ def shrink(tree: Tree, strengths: Iterable[float]) -> Iterator[Tree]:
         yield tree._with(values=values, linear=linear)
 
 # %% ../../nbs/library/core/shrinkage.ipynb #1ea50d76
-_WORTH_PACKING = (
-    500_000  # nodes × classes; a smaller tree takes little memory, and should predict at full speed
-)
+_WORTH_PACKING = 500_000  # nodes × classes; a smaller tree should predict at full speed
 
 
 class _Packed(Tree):
@@ -102,7 +100,7 @@ class _Packed(Tree):
 
 
 def packed(tree: Tree, plain: Tree | None = None, strength: float = 0.0) -> Tree:
-    """Return `tree` in less memory, if it is large. Its values are sparse, or about those of `plain` shrunk."""
+    """Return `tree` in less memory, if it is large. Its values are sparse, or `plain`'s shrunk."""
     if tree.values.size < _WORTH_PACKING or tree.regression or tree.linear is not None:
         return tree
     rest = tree.values if plain is None else tree.values - next(shrink(plain, [strength])).values

@@ -10,7 +10,7 @@ __all__ = ['MEMBER_ALPHA', 'Fold', 'Bagging', 'Member', 'half_of', 'bagged_tree'
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -106,8 +106,8 @@ class Teacher(NamedTuple):
 
 
 def _mean_of(trees: list[Tree], X: FloatArray) -> FloatArray:
-    return sum(leaf_outputs(tree, apply_tree(tree, X, dense=True), X) for tree in trees) / np.float64(
-        len(trees)
+    return reduce(np.add, (leaf_outputs(tree, apply_tree(tree, X, dense=True), X) for tree in trees)) / len(
+        trees
     )
 
 
@@ -226,9 +226,9 @@ def _with_soft_targets(
     if problem.ordinary.min() == 1:
         return rows
     wild = problem.part(1 - problem.ordinary)
-    both = {
-        name: np.concatenate([getattr(rows, name), getattr(wild, name)])
-        for name in ("X", "y", "weight", "n_cases")
+    names = "X", "y", "weight", "n_cases"
+    both: dict[str, Any] = {
+        name: np.concatenate([getattr(rows, name), getattr(wild, name)]) for name in names
     }
     return replace(rows, **both, ordinary=np.append(rows.ordinary, np.zeros(len(wild.y))))
 

@@ -7,6 +7,7 @@ __all__ = ['TAOModel', 'in_users_units', 'TAOClassifier', 'TAORegressor']
 
 # %% ../../nbs/library/hard/estimators.ipynb #4107b251
 import math
+import sys
 import warnings
 from dataclasses import replace
 from numbers import Integral
@@ -76,12 +77,8 @@ class TAOModel(HardModel):
 
     def _problem(self, data: Training) -> Problem:
         """Return the problem on the distinct rows of `data`, with no penalty yet."""
-        (first, owner, n_cases), n_jobs, fewest = (
-            data.cases,
-            effective_n_jobs(self.n_jobs),
-            self.min_samples_leaf,
-        )
-        weight = np.bincount(owner, data.weight) / data.unit
+        (first, _, n_cases), n_jobs, fewest = data.cases, effective_n_jobs(self.n_jobs), self.min_samples_leaf
+        weight = data.cases.totals(data.weight) / data.unit
         capped = np.minimum(weight, _HEAVIEST * (weight @ data.ordinary))
         return Problem(
             data.scaling.transform(data.X, n_jobs, first),
@@ -92,7 +89,7 @@ class TAOModel(HardModel):
             objective=self._objective(),
             n_cases=n_cases.astype(np.float64),
             ordinary=data.ordinary * (weight / capped),
-            max_depth=min(self.max_depth or DEEPEST, (self.max_leaf_nodes or math.inf) - 1),
+            max_depth=min(self.max_depth or DEEPEST, (self.max_leaf_nodes or sys.maxsize) - 1),
             max_leaves=self.max_leaf_nodes,
             max_terms=self.max_terms,
             min_cases=int(fewest) if isinstance(fewest, Integral) else math.ceil(fewest * n_cases.sum()),

@@ -93,7 +93,7 @@ class _Forest(TAOModel, ForestModel):
             trees.append(packed(in_users_units(tree, data, problem, seen > 0), plain, strength))
         self._keep_columns(data)
         self.n_iter_, self.estimators_ = self.max_iter, [self._single()._adopt(self, tree) for tree in trees]
-        vars(self).pop("oob_score_", None)  # from an earlier fit
+        self.__dict__.pop("oob_score_", None)  # from an earlier fit
         outputs = (total / np.where(votes > 0, votes, np.nan))[data.cases.owner]
         self._keep_out_of_bag(data, outputs, np.isfinite(outputs[:, 0]) & bool(self.oob_score), power)
         return self

@@ -117,9 +117,8 @@ def _moments(X: FloatArray, groups: Groups) -> tuple[FloatArray, FloatArray]:
     sizes = groups.sizes[:, None]
     means = members @ X / np.maximum(sizes, 1)
     squares = np.maximum(members @ np.square(X) - sizes * np.square(means), 0)
-    return means, (squares + X.var(axis=0)) / (
-        sizes + 1
-    )  # one borrowed row, since a small leaf understates them
+    # One row's worth is borrowed from the whole table, since a small leaf understates its columns' spread.
+    return means, (squares + X.var(axis=0)) / (sizes + 1)
 
 
 def _only(kept: BoolArray, models: LinearLeaves, means: FloatArray) -> LinearLeaves:
@@ -150,7 +149,7 @@ def _with_models(tree: Tree, nodes: IndexArray, models: LinearLeaves) -> Tree:
 # %% ../../nbs/library/hard/linear.ipynb #e5cdadba
 _LASSO, _RIDGE = 0.5, 4.0  # times λ; the ridge leads, since a small step on many columns is the usual truth
 _LEAST_RIDGE = 0.5  # cases: even where splits are nearly free, a leaf has few rows for its many weights
-_FAINT = 0.025  # of the median loss, which for normal noise is 1% of the mean
+_FAINT = 0.01  # of the mean loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,9 +214,10 @@ class Linear(Objective):
         (leaf, X, y, weight), models = rows, self._models(shrunk)
         means, variances = _moments(X, group_rows(leaf, tree.n_nodes))
         scores = self.loss.link(leaf_outputs(tree, leaf, X))
-        bend = np.average(self.loss.derivatives(scores, y)[1], axis=0, weights=weight)
-        effects = np.square(models.weights) * variances[:, None] * bend[:, None] / 2
-        ranked, noise = np.sort(effects, axis=2), np.median(self.loss.score_loss(scores, y))
+        bend = np.average(self.loss.derivatives(scores, y)[1], axis=0, weights=weight).max()
+        effects = np.square(models.weights) * variances[:, None] * bend / 2
+        ranked, losses = np.sort(effects, axis=2), self.loss.score_loss(scores, y)
+        noise = np.minimum(losses, np.quantile(losses, 0.95)).mean()  # without the say of wild rows
         faint = np.where(ranked.cumsum(axis=2) <= _FAINT * noise, ranked, 0).max(axis=2, keepdims=True)
         own = self._models(tree).weights.any(axis=1) & tree.is_leaf[:, None]
         return shrunk._with(linear=_only((effects > faint) & own[:, None], models, means))

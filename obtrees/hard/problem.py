@@ -87,9 +87,11 @@ class Problem:
     def take(self, rows: IndexArray, share: Any = 1.0, **changes: Any) -> "Problem":
         """Return the problem on the `rows`, with a `share` of each, and with the `changes`."""
         names = {"X", "y", "ordinary", "offset"} - changes.keys()
-        taken = {name: array[rows] for name in names if (array := getattr(self, name)) is not None}
-        shared = {"weight": share * self.weight[rows], "n_cases": share * self.n_cases[rows]}
-        return replace(self, **taken | shared | {"verbose": False} | changes)
+        taken: dict[str, Any] = {
+            name: array[rows] for name in names if (array := getattr(self, name)) is not None
+        }
+        shared: dict[str, Any] = {"weight": share * self.weight[rows], "n_cases": share * self.n_cases[rows]}
+        return replace(self, verbose=False, **taken | shared | changes)
 
     def part(self, share: FloatArray) -> "Problem":
         """Return the problem with a `share` of every row. Rows that get none are left out."""
@@ -147,7 +149,9 @@ class Problem:
         leaf = self.route(tree) if leaf is None else leaf
         if self.offset is None:
             X = self.X[rows if self.objective.reads_X else slice(0)]
-            losses = np.asarray(self.objective.row_loss(tree, leaf, X, self.y[rows]), dtype=np.float64)
+            losses: FloatArray = np.asarray(
+                self.objective.row_loss(tree, leaf, X, self.y[rows]), dtype=np.float64
+            )
         else:
             losses = self.objective.score_loss(self.offset[rows] + tree.values[leaf], self.y[rows])
         if losses.shape != leaf.shape or not np.isfinite(losses.sum()):

@@ -40,11 +40,16 @@ def regrow(
     n_columns: int | None = None,
 ) -> Tree:
     """Grow `tree`, make relaxed sweeps, and prune. `tries` and `n_columns` are as in `grow`."""
-    tree = grow(problem, problem.relabel(tree), rng, tries=tries, n_columns=n_columns)
-    if problem.max_leaves or tree.linear:  # the sweeps should work on a tree of the size that will remain
-        tree = prune_by_cost(problem, tree)
+    rows = problem
+    if problem.ordinary.min() < 1:  # the surrogate would see nothing but a row of wild weight
+        is_usual = problem.ordinary > 0
+        weight = problem.weight * np.where(is_usual, problem.ordinary, 1)
+        rows = replace(problem, weight=weight, ordinary=1.0 * is_usual)
+    tree = grow(rows, rows.relabel(tree), rng, tries=tries, n_columns=n_columns)
+    if rows.max_leaves or tree.linear:  # the sweeps should work on a tree of the size that will remain
+        tree = prune_by_cost(rows, tree)
     for _ in range(sweeps):
-        tree = sweep(problem, tree, "relaxed")
+        tree = sweep(rows, tree, "relaxed")
     return _pruned(problem, tree, rng) if sweeps else tree
 
 # %% ../../nbs/library/hard/starts.ipynb #e82fd6dc

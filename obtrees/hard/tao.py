@@ -95,7 +95,8 @@ def _offer_thresholds(X: FloatArray, node: _Node, unit: float, alpha: float) -> 
     project(X, node.rows, node.split, margins)
     for i, signed in enumerate(node.signed):
         labels[i], weight[i], values[i] = signed > 0, abs(signed) / unit, margins[i]
-    sides = NodeRows(node.rows, labels, weight, weight, np.int64(2), np.int64(ERRORS))
+    two, criterion = np.int64(2), np.int64(ERRORS)  # as plain numbers, they would be compiled in
+    sides = NodeRows(node.rows, labels, weight, weight, two, criterion)  # type: ignore[arg-type]
     for j in range(width):
         split[j] = node.split[j]
     split[-1] -= best_cut(values, sides, 0.0)[1]

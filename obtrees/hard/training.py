@@ -163,34 +163,32 @@ def _n_cases(folds: list[Fold]) -> FloatArray:
 
 
 _STRENGTHS = STRENGTHS[:5]  # a stronger one would let a needlessly large tree pass for a good one
+_CLEARLY_WORSE = 2.5  # standard errors
 _NEAR_MISSES = 0.03  # of the held-out rows; a tree that fits exactly and misses more has only memorised
 
 
 def _scored(folds: list[Fold], trees: list[Tree], alpha: float, max_terms: int | None) -> _Candidate:
-    pairs = [(train, held, tree) for (train, held), tree in zip(folds, trees, strict=True)]
-    proper = np.hstack(
-        [
-            [
-                held.proper_losses(leaf_outputs(one, held.route(tree), held.X))
-                for one in shrink(train.averages(tree), _STRENGTHS)
-            ]
-            for train, held, tree in pairs
-        ]
-    )
-    best = proper.sum(axis=1).argmin()
-    best *= excess(proper[0], proper[best], _n_cases(folds)) > 1
-    losses = [held.row_losses(estimate_leaves(train, tree, _STRENGTHS[best])) for train, held, tree in pairs]
-    size = np.mean([np.count_nonzero(tree.weights) for tree in trees])
-    misfit = sum(
-        train.proper_losses(train.averages(tree).values[train.route(tree)]).sum() for train, _, tree in pairs
-    )
+    by_fold, misfit = [], 0.0
+    for (train, held), tree in zip(folds, trees, strict=True):
+        tree, leaf = train.averages(tree), held.route(tree)
+        misfit += train.proper_losses(tree.values[train.route(tree)]).sum()
+        by_fold.append(
+            [held.proper_losses(leaf_outputs(one, leaf, held.X)) for one in shrink(tree, _STRENGTHS)]
+        )
+    proper = np.hstack(by_fold)
     is_exact = misfit < _NO_PENALTY and np.mean(proper[0] > proper[0].mean() + _NO_PENALTY) < _NEAR_MISSES
-    return _Candidate(
-        Plan(alpha, max_terms, _STRENGTHS[best]), np.concatenate(losses), proper[best], size, is_exact
-    )
+    best = proper.sum(axis=1).argmin()
+    if excess(proper[0], proper[best], _n_cases(folds)) < (_CLEARLY_WORSE if is_exact else 1):
+        best = 0
+    plan = Plan(alpha, max_terms, _STRENGTHS[best])
+    pairs = zip(folds, trees, strict=True)
+    losses = [held.row_losses(estimate_leaves(train, tree, plan.strength)) for (train, held), tree in pairs]
+    size = float(np.mean([np.count_nonzero(tree.weights) for tree in trees]))
+    return _Candidate(plan, np.concatenate(losses), proper[best], size, is_exact)
 
 # %% ../../nbs/library/hard/training.ipynb #92f73cf4
-_CLEARLY_WORSE, _TOO_CLOSE = 2.5, 0.2  # standard errors
+_TOO_CLOSE = 0.2  # standard errors
+_AS_GOOD = 1.1  # times the loss; a tree that has memorised noise loses more than this
 
 
 def _path(
@@ -214,7 +212,10 @@ def _grown(folds: list[Fold], alpha: float, max_terms: int | None, rng: np.rando
 
 
 def _best_on(path: list[_Candidate], n_cases: FloatArray) -> _Candidate:
-    """Return the candidate with the largest penalty that cannot be told from the best."""
+    """Return the most pruned candidate that finds a rule, or else that cannot be told from the best."""
+    least = min(found.losses.sum() for found in path)
+    if exact := [found for found in path if found.is_exact and found.losses.sum() <= _AS_GOOD * least]:
+        return exact[-1]
     padded = np.array([found.losses for found in (path[0], *path, path[-1])])
     smoothed = (padded[:-2] + 4 * padded[1:-1] + padded[2:]) / 6  # a lone dip among neighbours is luck
     lowest = min(smoothed, key=np.sum)
@@ -243,15 +244,18 @@ def choose(problem: Problem, settings: Settings, rng: np.random.Generator) -> Pl
         alphas += (noise * _MULTIPLES[noise * _MULTIPLES > _NO_PENALTY]).tolist()
     best = _best_on(list(_path(folds, trees, alphas, 1)), n_cases)
 
-    def gives_way(losses: FloatArray, own: FloatArray, size: float = np.inf) -> bool:
-        limit = -_CLEARLY_WORSE if best.is_exact and best.size <= size else _WORSE
+    def gives_way(losses: FloatArray, own: FloatArray, is_simpler_rule: bool = False) -> bool:
+        limit = -_CLEARLY_WORSE if best.is_exact and not is_simpler_rule else _WORSE
         return excess(losses, own, n_cases) < limit and losses.sum() < _WORSE * own.sum()
 
     if problem.max_terms != 1 and problem.X.shape[1] > 1:
         alphas = alphas[1:] or alphas
         trees = _grown(folds, alphas[0], problem.max_terms, rng)
         oblique = _best_on(list(_path(folds, trees, alphas, problem.max_terms)), n_cases)
-        best = oblique if not searches or gives_way(oblique.losses, best.losses, oblique.size) else best
+        if not searches or gives_way(
+            oblique.losses, best.losses, oblique.is_exact and oblique.size < best.size
+        ):
+            best = oblique
     teacher = _best_teacher(problem, folds, settings.effort, rng) if searches else None
     if teacher is None or not gives_way(teacher.losses, best.proper_losses):
         return best.plan

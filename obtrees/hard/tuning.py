@@ -7,6 +7,7 @@ __all__ = ['TAOClassifierCV', 'TAORegressorCV']
 
 # %% ../../nbs/library/hard/tuning.ipynb #6c36d01b
 import inspect
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -64,14 +65,16 @@ class _Rows(NamedTuple):
 def _dealt_folds(
     rows: _Rows, data: Training, n_folds: int, rng: np.random.Generator
 ) -> list[tuple[_Rows, _Rows]]:
-    first, owner, n_cases = data.cases
+    first, _, n_cases = data.cases
     if n_cases.sum() < 2:
         raise ValueError("Cross-validation needs at least 2 cases, but there is 1 sample.")
     distinct = rows.take(np.flatnonzero(rows.weight)[first])
-    each = np.bincount(owner, data.weight) * data.ordinary / n_cases
+    each = data.cases.totals(data.weight) * data.ordinary / n_cases
 
     def holding(counts: IndexArray) -> _Rows:
-        return distinct._replace(weight=each * counts, repeats=counts).take(np.flatnonzero(each * counts))
+        return distinct._replace(weight=each * counts, repeats=1.0 * counts).take(
+            np.flatnonzero(each * counts)
+        )
 
     strata = data.y[first, 0] if data.classes is None else data.y[first]
     return [(holding(n_cases - held), holding(held)) for held in deal_cases(n_cases, strata, n_folds, rng)]
@@ -128,7 +131,7 @@ def _standard_error(scores: FloatArray) -> FloatArray:
     return scores.std(axis=1) / np.sqrt(max(scores.shape[1] - 1, 1))
 
 
-def _choose(scores: FloatArray, sizes: list[tuple[int, int]], one_standard_error: bool) -> int:
+def _choose(scores: FloatArray, sizes: list[tuple[Any, int]], one_standard_error: bool) -> int:
     """Return the position of the chosen candidate, given (candidates, folds) scores."""
     means = scores.mean(axis=1)
     best = means.argmax()
@@ -168,16 +171,22 @@ class _Tuned(TAOModel, HardTree):
         folds = _folds(self, self._rows(X, y, sample_weight), data, groups, rng)
         auto, model_at = self._trainer(data, seed)
         alphas = _alphas(auto * _AROUND if self.alphas is None else self.alphas)[::-1]
-        found, paths = [], [self._scores(fold, data, alphas, seed) for fold in folds]
+        found, n_leaves = [], []
+        paths = [self._scores(fold, data, alphas, seed) for fold in folds]
         for by_fold in tqdm(
             zip(*paths, strict=True), "cross-validating", len(alphas), disable=not self.verbose
         ):
-            found.append(by_fold)
+            found.append([score for score, _ in by_fold])
+            n_leaves.append([count for _, count in by_fold])
             if self.alphas is None and _is_hopeless(np.array(found)):
                 break
         if not (scores := np.array(found)[::-1, np.isfinite(found).all(axis=0)]).size:
             raise ValueError("The scoring is undefined on every fold; a class may have too few rows for it.")
-        self._keep_best([model_at(alpha) for alpha in alphas[: len(found)]][::-1], scores)
+        self._keep_best(
+            [model_at(alpha) for alpha in alphas[: len(found)]][::-1],
+            scores,
+            np.nanmedian(n_leaves, axis=1)[::-1],
+        )
         return self
 
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> _Rows:
@@ -210,10 +219,11 @@ class _Tuned(TAOModel, HardTree):
 
     def _scores(
         self, fold: tuple[_Rows, _Rows], whole: Training, alphas: list[float], seed: int
-    ) -> Iterator[float]:
+    ) -> Iterator[tuple[float, float]]:
+        """Yield the fold's score and its tree's number of leaves under each penalty."""
         training, held_out = fold
         if not len(training.y) or not len(held_out.y):
-            yield from [np.nan] * len(alphas)
+            yield from [(np.nan, np.nan)] * len(alphas)
             return
         # "1", "2", "3+" must not pass for numbers in a fold without "3+".
         categories = [column.kind == "category" for column in whole.encoding.columns]
@@ -235,11 +245,16 @@ class _Tuned(TAOModel, HardTree):
         )
         scorer, model_at = check_scoring(self._single(), scoring), self._trainer(data, seed)[1]
         for alpha in alphas:
-            yield _score(scorer, _takes_weights(scoring), model_at(alpha), held_out)
+            model = model_at(alpha)
+            yield _score(scorer, _takes_weights(scoring), model, held_out), model.get_n_leaves()
 
-    def _keep_best(self, models: list[Any], scores: FloatArray) -> None:
+    def _keep_best(self, models: list[Any], scores: FloatArray, fold_leaves: FloatArray) -> None:
         sizes = [(model.tree_.n_leaves, model.tree_.n_nonzero) for model in models]
-        index = _choose(scores, sizes, self.one_standard_error)
+        # The folds' scores do not speak for a tree that its penalty has pruned to half their size.
+        ranks = [
+            (math.inf, 0) if 2 * size[0] <= n else size for size, n in zip(sizes, fold_leaves, strict=True)
+        ]
+        index = _choose(scores, ranks, self.one_standard_error)
         best, depths = models[index], [self.max_depth or max(model.get_depth(), 1) for model in models]
         self._adopt(best, best.tree_)
         self.cv_results_ = {
