@@ -209,7 +209,7 @@ def _add_export(parser: ArgumentParser) -> None:
 
 
 def _add_compare(parser: ArgumentParser) -> None:
-    """Run the soft-versus-hard study, which is one of classification, and write results.csv and report.html.
+    """Run the soft-versus-hard study, and write results.csv and report.html.
 
     obtrees compare penguins --quick
     """
@@ -220,7 +220,7 @@ def _add_compare(parser: ArgumentParser) -> None:
     add("--quick", action="store_true", help="a smaller study, of a few minutes")
     add("--scheduler", metavar="ADDRESS", help="run the jobs on this Dask cluster")
     add("--jobs", dest="n_jobs", type=int, metavar="N", help="local processes (default: up to 4)")
-    add("--task", metavar="TASK", choices=_TASKS, help="the study takes only classification")
+    add("--task", metavar="TASK", choices=_TASKS, help="classification (the default) or regression")
     _add_labels(parser, required=False)
     _add_reading(parser)
 
@@ -233,7 +233,7 @@ _COMMANDS = {  # and the module of each
     _add_show: "commands",
     _add_plot: "commands",
     _add_export: "commands",
-    _add_compare: "fitting",
+    _add_compare: "comparing",
 }
 
 

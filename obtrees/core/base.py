@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Training', 'Model', 'Classifier', 'Regressor', 'TreeModel', 'TreeClassifier', 'TreeRegressor', 'HardModel',
-           'ForestModel']
+           'SumModel', 'ForestModel']
 
 # %% ../../nbs/library/core/base.ipynb #7c59d741
 import inspect
@@ -249,9 +249,29 @@ class Classifier(ClassifierMixin, Model):
     classes_: NDArray[Any]
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's likeliest label; the first of equals."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        """Return each row's label: the likeliest, or `pos_label` where its chance reaches `threshold`."""
+        decided = self._decide(self.predict_proba(X))
+        return self.classes_[decided]
+
+    def _cutoff(self) -> tuple[int, float] | None:
+        """Return the number of the positive class and its threshold; None if the likeliest class wins."""
+        threshold, label = getattr(self, "threshold", None), getattr(self, "pos_label", None)
+        check_number("threshold", threshold, 0, 1, also=[None])
+        labels = self.classes_.tolist()
+        if label is not None and label not in labels:
+            raise ValueError(f"pos_label is {label!r}, which is not one of the classes {labels[:10]}.")
+        if threshold is None:
+            return None
+        if len(labels) != 2:
+            raise ValueError(f"threshold needs two classes, but there are {len(labels)}.")
+        return 1 if label is None else labels.index(label), float(threshold)
+
+    def _decide(self, probabilities: FloatArray) -> IndexArray:
+        """Return the number of the class that is chosen for each row of `probabilities`."""
+        if (cutoff := self._cutoff()) is None:
+            return probabilities.argmax(axis=1)
+        positive, threshold = cutoff
+        return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
 
     def predict_log_proba(self, X: Any) -> FloatArray:
         """Return the logarithms of the class probabilities, as (rows, classes)."""
@@ -357,6 +377,21 @@ class HardModel(Model):
         by_feature = self._tree_sum().importances(self.scaling_.spread)
         sources = [feature.column for feature in self.encoding_.features]
         return np.bincount(sources, by_feature, self.n_features_in_).astype(np.float64)
+
+
+class SumModel(HardModel):
+    """A model that adds up the scores of hard trees.
+
+    Attributes
+    ----------
+    sum_ : the `TreeSum`, in the raw units of the encoded columns. Its trees are regression trees.
+    """
+
+    sum_: TreeSum
+
+    def _tree_sum(self) -> TreeSum:
+        self._check_fitted()
+        return self.sum_
 
 
 class ForestModel(HardModel):

@@ -57,8 +57,8 @@ class HardTreeClassifier(HardTree, TreeClassifier):
     """A hard tree that predicts classes."""
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return the likeliest label at each row's leaf; the first of equals."""
-        if self._fitted_tree().linear is not None:
+        """Return each row's label: the likeliest, or `pos_label` where its chance reaches `threshold`."""
+        if self._fitted_tree().linear is not None or self._cutoff():
             return super().predict(X)
         return self.classes_.take(self.tree_.labels.take(self.apply(X)))
 

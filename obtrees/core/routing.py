@@ -121,7 +121,7 @@ def leaf_outputs(tree: Tree, leaf: IndexArray, X: FloatArray) -> FloatArray:
     _linear_scores(X, frozen(leaf, np.int64), linear.weights, scores)
     if linear.low is not None and linear.high is not None:
         return np.clip(scores, linear.low[leaf], linear.high[leaf])
-    return np.maximum(softmax(scores, axis=1), np.finfo(np.float64).tiny)
+    return scores if tree.regression else np.maximum(softmax(scores, axis=1), np.finfo(np.float64).tiny)
 
 
 def tree_outputs(tree: Tree, X: FloatArray) -> FloatArray:

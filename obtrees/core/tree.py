@@ -49,7 +49,7 @@ class LinearLeaves:
     ----------
     weights : (nodes, outputs, features).
     bias : (nodes, outputs).
-    low, high : (nodes, outputs) bounds on a regressor's outputs; None in a classifier.
+    low, high : (nodes, outputs) bounds on a regressor's outputs; None for no bounds, and in a classifier.
     """
 
     weights: FloatArray
@@ -64,12 +64,15 @@ class LinearLeaves:
 
 # %% ../../nbs/library/core/tree.ipynb #7936014c
 def _checked_linear(linear: LinearLeaves, shape: tuple[int, ...], regression: bool) -> LinearLeaves:
-    if (linear.low is not None, linear.high is not None) != (regression, regression):
-        raise ValueError("Linear leaves need `low` and `high` in a regression tree, and only there.")
+    bounded = linear.low is not None
+    if bounded != (linear.high is not None) or (bounded and not regression):
+        raise ValueError(
+            "Linear leaves take both `low` and `high` or neither, and only in a regression tree."
+        )
     parts: list[Any] = [_checked_numbers("linear.weights", linear.weights, shape)]
-    for name in ("bias", "low", "high") if regression else ("bias",):
+    for name in ("bias", "low", "high") if bounded else ("bias",):
         parts.append(_checked_numbers(f"linear.{name}", getattr(linear, name), shape[:2]))
-    if regression and (parts[2] > parts[3]).any():
+    if bounded and (parts[2] > parts[3]).any():
         raise ValueError("A linear leaf's `low` is above its `high`.")
     return LinearLeaves(*parts)
 
@@ -148,8 +151,7 @@ class Tree:
         """A quick `replace` for training, which trusts its own fresh float64 arrays and keeps the links."""
         tree = object.__new__(Tree)
         vars(tree).update(vars(self), **changes)
-        for derived in ("labels", "terms"):
-            vars(tree).pop(derived, None)
+        vars(tree).pop("labels", None)
         for array in changes.values():
             if isinstance(array, np.ndarray):
                 array.flags.writeable = False
@@ -203,13 +205,6 @@ class Tree:
     def labels(self) -> IndexArray:
         """Each node's likeliest class; the first of equals."""
         return frozen(self.values.argmax(axis=1))
-
-    @cached_property
-    def terms(self) -> tuple[IndexArray, IndexArray, FloatArray]:
-        """The nonzero weights, node by node: where each node's stretch starts, the features, the weights."""
-        nodes, features = np.nonzero(self.weights)
-        starts = np.searchsorted(nodes, np.arange(self.n_nodes + 1))
-        return starts.astype(np.uint32), features.astype(np.uint32), self.weights[nodes, features]
 
     @cached_property
     def parents(self) -> IndexArray:

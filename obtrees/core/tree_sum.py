@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from ..arrays import FloatArray, IndexArray
 from .routing import tree_outputs
@@ -19,14 +20,23 @@ from .tree import Tree, sum_upwards
 class Link(NamedTuple):
     """What turns a sum's (rows, outputs) totals into predictions."""
 
-    name: Literal["identity", "power"] = "identity"
+    name: Literal["identity", "power", "logistic", "softmax", "exp", "sort"] = "identity"
     exponent: float = 1.0
 
     def __call__(self, totals: FloatArray) -> FloatArray:
-        if self.name == "identity":
-            return totals
-        powers = totals**self.exponent
-        return powers / powers.sum(axis=1, keepdims=True)
+        match self.name:
+            case "power":
+                powers = totals**self.exponent
+                return powers / powers.sum(axis=1, keepdims=True)
+            case "logistic":
+                return expit(totals * [-1, 1])
+            case "softmax":
+                return softmax(totals, axis=1)
+            case "exp":
+                return np.exp(totals)
+            case "sort":
+                return np.sort(totals, axis=1)
+        return totals
 
 
 IDENTITY = Link()
@@ -58,8 +68,10 @@ def _work(tree: Tree, spread: FloatArray, unit: FloatArray) -> FloatArray:
     if (linear := tree.linear) is None:
         return work
     terms = np.abs(linear.weights[tree.leaves]) * spread
-    if linear.low is None or linear.high is None:  # every class's score moves every probability
+    if not tree.regression:  # every class's score moves every probability
         left_over, terms = means * (1 - means), terms.sum(axis=1, keepdims=True)
+    elif linear.low is None or linear.high is None:
+        left_over = np.square(linear.weights * spread / unit[:, None]).sum(axis=2)
     else:  # a range is about four deviations
         left_over = np.square((linear.high - linear.low) / 4 / unit)
     return work + ((weight * left_over)[tree.leaves, :, None] * _shares(terms)).sum(axis=0)
@@ -105,12 +117,12 @@ class TreeSum:
     @property
     def regression(self) -> bool:
         """Whether the predictions are numbers and not probabilities."""
-        return self.link == IDENTITY and self.trees[0].regression
+        return self.trees[0].regression and self.link.name in ("identity", "exp", "sort")
 
     @property
     def n_outputs(self) -> int:
         """The number of classes, or of a regressor's outputs."""
-        return len(self.intercept)
+        return 2 if self.link.name == "logistic" else len(self.intercept)
 
     @property
     def n_parameters(self) -> int:
@@ -125,20 +137,24 @@ class TreeSum:
         used += [t.linear.weights[t.leaves].any(axis=(0, 1)) for t in self.trees if t.linear is not None]
         return np.flatnonzero(np.any(used, axis=0))
 
-    def outputs(self, X: FloatArray) -> FloatArray:
-        """Return the (rows, outputs) probabilities or numbers for the encoded rows `X`."""
+    def totals(self, X: FloatArray) -> FloatArray:
+        """Return what the link is given for the encoded rows `X`, as (rows, entries of the intercept)."""
         totals = np.tile(self.intercept.astype(np.float64), (len(X), 1))
         for weight, tree in zip(self.weights, self.trees, strict=True):
             term = tree_outputs(tree, X)
             totals += np.multiply(term, weight, out=term)
-        return self.link(totals)
+        return totals
+
+    def outputs(self, X: FloatArray) -> FloatArray:
+        """Return the (rows, outputs) probabilities or numbers for the encoded rows `X`."""
+        return self.link(self.totals(X))
 
     def importances(self, spread: FloatArray) -> FloatArray:
         """Return each feature's share of the work, given the features' `spread`; zeros if there is none."""
-        pairs, unit = list(zip(self.weights, self.trees, strict=True)), np.ones(self.n_outputs)
+        pairs, unit = list(zip(self.weights, self.trees, strict=True)), np.ones(len(self.intercept))
         if self.regression:  # dividing first keeps the squares finite
             unit = np.max([np.abs(tree.values).max(axis=0) for tree in self.trees], axis=0)
-        work = np.zeros((self.n_outputs, len(spread)))
+        work = np.zeros((len(unit), len(spread)))
         for weight, tree in pairs:
             work += weight**2 * _work(tree, spread, np.where(unit > 0, unit, 1))
         work[work.sum(axis=1) <= _ROUNDING * sum(w**2 * tree.support[0] for w, tree in pairs)] = 0

@@ -229,6 +229,11 @@ class TAOClassifier(_TAO, HardTreeClassifier):
         Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
     class_weight : dict, "balanced" or None, default=None
         A factor on the weight of each class's rows.
+    threshold : float or None, default=None
+        With two classes, `predict` gives `pos_label` where its probability is at least this; None picks the
+        likeliest class. `set_params` changes it without a new fit.
+    pos_label : label or None, default=None
+        The class that `threshold` applies to; None is `classes_[1]`.
     warm_start : bool, default=False
         Whether `fit` goes on from the present tree, with its encoding and scaling. Sweeps add no nodes,
         so a path of penalties should run from small to large.
@@ -277,6 +282,8 @@ class TAOClassifier(_TAO, HardTreeClassifier):
         max_iter: int = 30,
         categorical_features: Any = None,
         class_weight: dict[Any, float] | str | None = None,
+        threshold: float | None = None,
+        pos_label: Any = None,
         warm_start: bool = False,
         n_jobs: int | None = 1,
         random_state: Any = None,
@@ -294,6 +301,8 @@ class TAOClassifier(_TAO, HardTreeClassifier):
         self.max_iter = max_iter
         self.categorical_features = categorical_features
         self.class_weight = class_weight
+        self.threshold = threshold
+        self.pos_label = pos_label
         self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.random_state = random_state

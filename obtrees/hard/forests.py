@@ -91,11 +91,13 @@ class _Forest(TAOModel, ForestModel):
             tree = estimate_leaves(own, plain, strength)
             total[out_of_bag] += tree_outputs(tree, problem.X[out_of_bag])
             trees.append(packed(in_users_units(tree, data, problem, seen > 0), plain, strength))
-        self._keep_columns(data)
         self.n_iter_, self.estimators_ = self.max_iter, [self._single()._adopt(self, tree) for tree in trees]
         self.__dict__.pop("oob_score_", None)  # from an earlier fit
         outputs = (total / np.where(votes > 0, votes, np.nan))[data.cases.owner]
         self._keep_out_of_bag(data, outputs, np.isfinite(outputs[:, 0]) & bool(self.oob_score), power)
+        self._keep_columns(data)
+        for member in self.estimators_:
+            member._read_like(self)
         return self
 
     def _grow(self, problem: Problem) -> list[Member]:
@@ -181,6 +183,11 @@ class TAOForestClassifier(_Forest, Classifier):
         Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
     class_weight : dict, "balanced" or None, default=None
         A factor on the weight of each class's rows.
+    threshold : float or None, default=None
+        With two classes, `predict` gives `pos_label` where its probability is at least this; None picks the
+        likeliest class. `set_params` changes it without a new fit.
+    pos_label : label or None, default=None
+        The class that `threshold` applies to; None is `classes_[1]`.
     n_jobs : int or None, default=1
         Threads for training; -1 is one per core. The result does not depend on it.
     random_state : int, RandomState or None, default=None
@@ -225,6 +232,8 @@ class TAOForestClassifier(_Forest, Classifier):
         oob_score: bool = True,
         categorical_features: Any = None,
         class_weight: dict[Any, float] | str | None = None,
+        threshold: float | None = None,
+        pos_label: Any = None,
         n_jobs: int | None = 1,
         random_state: Any = None,
         verbose: int = 0,
@@ -244,6 +253,8 @@ class TAOForestClassifier(_Forest, Classifier):
         self.oob_score = oob_score
         self.categorical_features = categorical_features
         self.class_weight = class_weight
+        self.threshold = threshold
+        self.pos_label = pos_label
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

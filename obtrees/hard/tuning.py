@@ -307,6 +307,11 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
         Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
     class_weight : dict, "balanced" or None, default=None
         A factor on the weight of each class's rows.
+    threshold : float or None, default=None
+        With two classes, `predict` gives `pos_label` where its probability is at least this; None picks the
+        likeliest class. `set_params` changes it without a new fit.
+    pos_label : label or None, default=None
+        The class that `threshold` applies to; None is `classes_[1]`.
     n_jobs : int or None, default=1
         Threads for training; -1 is one per core. The result does not depend on it.
     random_state : int, RandomState or None, default=None
@@ -358,6 +363,8 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
         max_iter: int = 30,
         categorical_features: Any = None,
         class_weight: dict[Any, float] | str | None = None,
+        threshold: float | None = None,
+        pos_label: Any = None,
         n_jobs: int | None = 1,
         random_state: Any = None,
         verbose: int = 0,
@@ -375,6 +382,8 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
         self.max_iter = max_iter
         self.categorical_features = categorical_features
         self.class_weight = class_weight
+        self.threshold = threshold
+        self.pos_label = pos_label
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
