@@ -152,17 +152,20 @@ def sweep(problem: Problem, tree: Tree, rule: Rule = "plain") -> Tree:
     return problem.relabel(with_splits(tree, splits))
 
 
-# The share by which a sweep must lower E for another to follow. Strict sweeps have little left to gain.
-_LEAST_PROGRESS = {"plain": 0.001, "strict": 0.02}
+# Sweeps end when so many of them together have not lowered the best E by this share. Strict sweeps have
+# little left to gain, and relaxed ones may have to climb out of a local optimum first.
+_PATIENCE = {"plain": (1, 0.001), "strict": (1, 0.02), "relaxed": (5, 0.001)}
 
 
 def descend(problem: Problem, tree: Tree, max_iter: int, rule: Rule = "plain") -> tuple[Tree, list[float]]:
-    """Sweep until E stops falling; return the tree, and E before the first sweep and after each."""
-    tree = problem.relabel(tree)
-    history = [objective(problem, tree)]
+    """Sweep until E stops falling; return the best tree seen, and the best E before and after each sweep."""
+    best = tree = problem.relabel(tree)
+    history, (patience, least_progress) = [objective(problem, tree)], _PATIENCE[rule]
     for _ in problem.steps(max_iter, "TAO"):
         tree = sweep(problem, tree, rule)
-        history.append(objective(problem, tree))
-        if history[-1] >= (1 - _LEAST_PROGRESS[rule]) * history[-2]:
+        if (value := objective(problem, tree)) <= history[-1]:
+            best = tree
+        history.append(min(value, history[-1]))
+        if len(history) > patience and history[-1] >= (1 - least_progress) * history[-1 - patience]:
             break
-    return tree, history
+    return best, history

@@ -22,7 +22,7 @@ from .growth import grow, single_leaf
 from .problem import Problem
 from .pruning import prune_by_cost, with_final_splits
 from .starts import cart_start, given_start, random_start, search
-from .tao import descend, sweep
+from .tao import Rule, descend, sweep
 
 # %% ../../nbs/library/hard/training.ipynb #7cd9f484
 class Settings(NamedTuple):
@@ -42,6 +42,11 @@ class Settings(NamedTuple):
     effort: str = "normal"
     max_iter: int = 30
     resume: bool = False
+
+    @property
+    def rule(self) -> Rule:
+        """A searched tree needs only finishing, and every other start has still to be searched from."""
+        return "strict" if self.start == "search" else "plain" if self.resume else "relaxed"
 
 
 class Plan(NamedTuple):
@@ -69,9 +74,7 @@ def train(
     problem = replace(problem, max_terms=plan.max_terms).penalised(plan.alpha)
     tree = _start(problem, settings, rng)
     rows, tree = distil(problem, tree, plan.teacher, rng) if plan.teacher else (problem, tree)
-    tree, history = descend(
-        rows, tree, settings.max_iter, "strict" if settings.start == "search" else "plain"
-    )
+    tree, history = descend(rows, tree, settings.max_iter, settings.rule)
     tree = with_final_splits(problem, prune_by_cost(rows, tree))
     return Trained(estimate_leaves(problem, tree, plan.strength, rows), plan.alpha, history)
 
