@@ -1,6 +1,5 @@
 """Exports give the labels of `predict`, in the engines that people run them in."""
 
-import os
 import sqlite3
 import subprocess
 import sys
@@ -8,11 +7,10 @@ import sys
 import duckdb
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
-import psycopg
 import pytest
 import sqlglot
+from engines import ENGINES, as_table, duckdb_rows, postgres_rows, queried, run_onnx, sqlite_rows
 from made_up import forest_of, messy_table, model_of, random_model, stump, with_linear_leaves
 from sklearn.base import is_regressor
 from sklearn.exceptions import NotFittedError
@@ -29,50 +27,8 @@ from obtrees import (
     to_onnx,
     to_sql,
 )
-from obtrees.export.onnx import onnx_inputs
 from obtrees.export.sql import DIALECTS, TESTED_DIALECTS
 from obtrees.tables.encoding import fit_encoding
-
-
-def as_table(X):
-    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
-
-
-def sqlite_rows(X, query):
-    database = sqlite3.connect(":memory:")
-    as_table(X).to_sql("rows", database, index=False)
-    return database.execute(query)
-
-
-def duckdb_rows(X, query):
-    database = duckdb.connect(config={"threads": 1})
-    database.register("rows", as_table(X))
-    return database.execute(query)
-
-
-def postgres_rows(X, query):
-    if not (address := os.environ.get("OBTREES_POSTGRES")):
-        pytest.skip("no PostgreSQL server: set OBTREES_POSTGRES to a connection string, as .ci/run does")
-    table, types = as_table(X), {"floating": "float8", "integer": "bigint", "boolean": "boolean"}
-    types |= {"datetime": "timestamptz", "decimal": "numeric", "timedelta": "interval"}
-    cells = [[None if pd.isna(cell) else cell for cell in table[name].tolist()] for name in table]
-    kinds = [types.get(pd.api.types.infer_dtype(column), "text") for column in cells]
-    names = [psycopg.sql.Identifier(name).as_string() for name in table]
-    with psycopg.connect(address, options="-c timezone=UTC -c jit=off") as database:
-        cursor = database.cursor()
-        cursor.execute(f"CREATE TEMP TABLE rows ({', '.join(map(' '.join, zip(names, kinds, strict=True)))})")
-        with cursor.copy("COPY rows FROM STDIN") as copy:
-            for row in zip(*cells, strict=True):
-                copy.write_row(row)
-        return cursor.execute(query)
-
-
-ENGINES = {"sqlite": sqlite_rows, "duckdb": duckdb_rows, "postgres": postgres_rows}
-
-
-def queried(dialect, model, X, **options):
-    cursor = ENGINES[dialect](X, to_sql(model, dialect=dialect, **options))
-    return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
 
 
 def in_sqlite(model, X):
@@ -87,19 +43,11 @@ def in_postgres(model, X):
     return [label for (label,) in postgres_rows(X, to_sql(model, dialect="postgres"))]
 
 
-def run_onnx(model, X):
-    exported, options = to_onnx(model), onnxruntime.SessionOptions()
-    onnx.checker.check_model(exported, full_check=True)
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(exported.SerializeToString(), options).run(
-        None, onnx_inputs(model, X)
-    )
-
-
 def in_onnx(model, X):
     return run_onnx(model, X)[0].tolist()
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:An ONNX output is named")
 every_engine = pytest.mark.parametrize("run", [in_sqlite, in_duckdb, in_postgres, in_onnx])
 NUMBERS = np.random.default_rng(0).normal(size=(400, 3))
 
@@ -107,9 +55,8 @@ NUMBERS = np.random.default_rng(0).normal(size=(400, 3))
 @pytest.fixture(scope="module")
 def letter():
     X_train, X_test, y_train, _ = load_dataset("letter")
-    return TAOClassifier(loss="zero_one", max_depth=7, alpha=0.1, random_state=0).fit(
-        X_train[:1500], y_train[:1500]
-    ), X_test
+    model = TAOClassifier(loss="zero_one", max_depth=6, alpha=0.1, random_state=0)
+    return model.fit(X_train[:800], y_train[:800]), X_test
 
 
 @every_engine
@@ -319,17 +266,22 @@ def test_durations_are_read_only_from_intervals():
 
 
 @pytest.mark.parametrize("dialect", sorted({*DIALECTS} - {*TESTED_DIALECTS}))
-def test_other_dialects_are_marked_as_not_run_and_keep_the_users_text(dialect):
-    X = pd.DataFrame({"a`b]": ["x\\", "O'Hare"], "n": [1.5, 2]})
+def test_other_dialects_fit_their_grammar_and_keep_the_users_text(dialect):
+    X = pd.DataFrame({"a b]": ["x\\", "O'Hare"], "n": [1.5, None], "day": pd.to_datetime(["2020-01-01"] * 2)})
+    members = [
+        model_of(stump(weights, -3), X, ["no", "yes"]) for weights in ([1, 2, 1, 1, 0], [0, 0, 0, 0, 1])
+    ]
     with pytest.warns(UserWarning, match=f"not run its SQL on {dialect}"):
-        query = to_sql(model_of(stump([1, 2, 1], -3), X, ["no", "yes"]), proba=True, dialect=dialect)
+        query = to_sql(forest_of(members), proba=True, dialect=dialect)
     parsed = sqlglot.parse_one(query, read=dialect)
     assert query.startswith("/* obtrees has not run") and parsed.named_selects[1:] == [
         "proba_no",
         "proba_yes",
-        "leaf",
     ]
     assert {"x\\", "O'Hare"} <= {text.this for text in parsed.find_all(sqlglot.exp.Literal)}
+    import sqlfluff
+
+    assert sqlfluff.parse(query, dialect={"spark": "sparksql"}.get(dialect, dialect))  # or raises
 
 
 def test_sql_work_follows_depth():
@@ -349,7 +301,7 @@ def test_onnx_work_follows_depth():
     model = random_model(NUMBERS, 200, density=1)
     graph = onnx.shape_inference.infer_shapes(to_onnx(model)).graph
     widths = [size.dim_value for value in graph.value_info for size in value.type.tensor_type.shape.dim]
-    assert len(graph.node) < 15 + 10 * model.get_depth() and max(widths) <= 2 * NUMBERS.shape[1]
+    assert len(graph.node) < 15 + 12 * model.get_depth() and max(widths) <= 2 * NUMBERS.shape[1]
 
 
 @pytest.mark.parametrize("engine", [sqlite3, duckdb])

@@ -6,13 +6,14 @@
 __all__ = []
 
 # %% ../../nbs/library/export/onnx_graph.ipynb #91b9502f
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ..arrays import IndexArray
 from ..tables.columns import Column
-from ..tables.encoding import Encoding, Feature
+from ..tables.encoding import Encoding
 
 try:
     import onnx
@@ -25,6 +26,10 @@ def _per_row(name: str, dtype: Any, *shape: int) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(
         name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), ["rows", *shape]
     )
+
+
+def tensor(value: Any, name: str | None = None) -> TensorProto:
+    return numpy_helper.from_array(np.asarray(value), name)
 
 
 class Graph:
@@ -41,78 +46,88 @@ class Graph:
         return name
 
     def constant(self, value: Any) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(value), self._fresh()))
+        self.constants.append(tensor(value, self._fresh()))
         return self.constants[-1].name
 
-    def __call__(self, operator: str, *inputs: Any, name: str | None = None, **attributes: Any) -> str:
-        """Add an operator. An input that is not the name of a value becomes a constant."""
+    def __call__(
+        self, operator: str, *inputs: Any, name: str | None = None, n_results: int = 1, **attributes: Any
+    ) -> str:
+        """Add an operator, and name its first result. An input that is not a name becomes a constant."""
         names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
-        self.nodes.append(helper.make_node(operator, names, [self._fresh(name)], **attributes))
+        self.nodes.append(
+            helper.make_node(operator, names, [self._fresh(name) for _ in range(n_results)], **attributes)
+        )
         return self.nodes[-1].output[0]
 
     def model(self, outputs: dict[str, tuple[Any, list[int]]]) -> onnx.ModelProto:
         """Finish the graph. `outputs` gives each result's dtype, and its shape for one row."""
         results = [_per_row(name, dtype, *shape) for name, (dtype, shape) in outputs.items()]
         graph = helper.make_graph(self.nodes, "obtrees", self.inputs, results, self.constants)
-        versions = {"": 17} | {node.domain: 2 for node in self.nodes if node.domain}
+        versions = {"": 17} | {node.domain: 3 for node in self.nodes if node.domain}
         opsets = [helper.make_opsetid(domain, version) for domain, version in versions.items()]
         return helper.make_model(graph, opset_imports=opsets, ir_version=8, producer_name="obtrees")
 
 # %% ../../nbs/library/export/onnx_graph.ipynb #1017d683
-def _numbers(graph: Graph, encoding: Encoding, positions: list[int]) -> list[str]:
+def _numbers(graph: Graph, encoding: Encoding, positions: list[int], names: dict[int, str]) -> list[str]:
     """The values of the columns at `positions`, blanks filled, and then their flags."""
-    columns = [encoding.columns[i] for i in positions]
     if encoding.named:
-        given = graph("Concat", *(graph("Unsqueeze", column.name, [1]) for column in columns), axis=1)
+        given = graph("Concat", *(graph("Unsqueeze", names[i], [1]) for i in positions), axis=1)
     else:
         given = graph("Gather", "X", positions, axis=1)
-    blank = graph("IsNaN", given)
-    fills = np.array([column.fill for column in columns], dtype=np.float64)
+    blank, fills = graph("IsNaN", given), np.array([encoding.columns[i].fill for i in positions], np.float64)
     return [graph("Where", blank, fills, given), graph("Cast", blank, to=TensorProto.DOUBLE)]
 
 
-def _numbered_levels(graph: Graph, column: Column, position: int) -> str:
-    """The same as `_levels`, for a category that arrives as a number in the array `X`."""
+def _numbered_level(graph: Graph, column: Column, position: int) -> str:
+    """The same as `_level`, for a category that arrives as a number in the array `X`."""
     given, numbers = graph("Gather", "X", [position], axis=1), np.array(column.levels, dtype=np.float64)
-    features = [graph("Equal", given, numbers), graph("IsNaN", given)]
-    return graph("Cast", graph("Concat", *features, axis=1), to=TensorProto.DOUBLE)
+    is_blank = graph("IsNaN", given)
+    matches = graph("Concat", graph("Equal", given, numbers), graph("Not", is_blank), is_blank, axis=1)
+    return graph("ArgMax", graph("Cast", matches, to=TensorProto.INT32), axis=1, keepdims=0)
 
 
-def _levels(graph: Graph, column: Column) -> str:
-    """A feature for each level, and then the flag for blanks."""
-    keys = [*column.levels, ""]
-    codes = list(range(len(keys)))
-    code = graph(
+def _level(graph: Graph, column: Column, name: str) -> str:
+    """The number of each row's level. After the column's own come an unseen one, and then a blank."""
+    unseen = len(column.levels)
+    codes = {level: k for k, level in enumerate(column.levels)} | {"": unseen + 1}
+    return graph(
         "LabelEncoder",
-        column.name,
+        name,
         domain="ai.onnx.ml",
-        keys_strings=keys,
-        values_int64s=codes,
-        default_int64=-1,
+        keys_strings=list(codes),
+        values_int64s=list(codes.values()),
+        default_int64=unseen,
     )
-    return graph("Cast", graph("Equal", graph("Unsqueeze", code, [1]), codes), to=TensorProto.DOUBLE)
 
 # %% ../../nbs/library/export/onnx_graph.ipynb #7abfecb1
-def _declare_inputs(encoding: Encoding) -> Graph:
-    if not encoding.named:
-        return Graph([_per_row("X", np.float64, len(encoding.columns))])
-    columns = [column for column in encoding.columns if column.kind != "ignored"]
-    for column in columns:
-        if not column.name or "\0" in column.name:
-            raise ValueError(f"The column {column.name!r} cannot be the name of an ONNX input; rename it.")
-    return Graph([_per_row(c.name, object if c.kind == "category" else np.float64) for c in columns])
+def _declare_inputs(encoding: Encoding, names: dict[int, str]) -> Graph:
+    if not (encoding.named and names):
+        return Graph([_per_row("X", np.float64, 0 if encoding.named else len(encoding.columns))])
+    for name in names.values():
+        if not name or "\0" in name:
+            raise ValueError(f"The column {name!r} cannot be the name of an ONNX input; rename it.")
+    return Graph(
+        [_per_row(name, object if encoding.columns[i].levels else np.float64) for i, name in names.items()]
+    )
 
 
-def encode(encoding: Encoding, wanted: IndexArray) -> tuple[Graph, str]:
-    """Start a graph, and return it with the name of the (rows, len(wanted)) encoded features."""
-    graph, features = _declare_inputs(encoding), [encoding.features[j] for j in wanted]
-    positions = sorted({feature.column for feature in features})
-    numeric = [i for i in positions if encoding.columns[i].kind != "category"]
-    blocks = _numbers(graph, encoding, numeric) if numeric else []
-    made = [Feature(i, role) for role in ("value", "blank") for i in numeric]
-    for i in sorted({*positions} - {*numeric}):
-        column = encoding.columns[i]
-        blocks.append(_levels(graph, column) if encoding.named else _numbered_levels(graph, column, i))
-        made += [*(Feature(i, "level", level) for level in column.levels), Feature(i, "blank")]
-    place = {feature: k for k, feature in enumerate(made)}
-    return graph, graph("Gather", graph("Concat", *blocks, axis=1), [place[f] for f in features], axis=1)
+def encode(encoding: Encoding, wanted: IndexArray, names: dict[int, str]) -> tuple[Graph, str]:
+    """Start a graph, and return it with the name of the (rows, len(wanted)) encoded features.
+
+    `names` gives the input of each column that those features come from, by the column's position.
+    """
+    graph, features = _declare_inputs(encoding, names), [encoding.features[j] for j in wanted]
+    numeric = [i for i in names if encoding.columns[i].kind != "category"]
+    blocks = _numbers(graph, encoding, numeric, names) if numeric else []
+    made = {(i, role): k for k, (role, i) in enumerate(product(("value", "blank"), numeric))}
+    places = {j: made[i, role] for j, (i, role, _) in zip(wanted, features, strict=True) if (i, role) in made}
+    width, owners = len(made), np.array([feature.column for feature in encoding.features])
+    for i in sorted(names.keys() - numeric):
+        column, own = encoding.columns[i], wanted[owners[wanted] == i]
+        level = _level(graph, column, names[i]) if encoding.named else _numbered_level(graph, column, i)
+        table = np.insert(np.eye(len(column.levels) + 1), len(column.levels), 0, axis=0)
+        blocks.append(graph("Gather", table[:, own - owners.searchsorted(i)], level))
+        places.update(zip(own, range(width, width + len(own)), strict=True))
+        width += len(own)
+    order = np.array([places[j] for j in wanted], np.int64)
+    return graph, graph("Gather", graph("Concat", *blocks, axis=1) if blocks else "X", order, axis=1)

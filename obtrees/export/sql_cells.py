@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/library/export/sql_cells.ipynb #97d565b5
+import re
 from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any
@@ -40,6 +41,10 @@ def literal(value: Any) -> str:
     raise ValueError(f"SQL has no literal for the label {value!r}, of type {type(value).__name__}.")
 
 
+def double(value: str) -> str:
+    return f"CAST({value} AS DOUBLE PRECISION)"  # PostgreSQL would keep a literal as a decimal
+
+
 def case(subject: str, results: Iterable[tuple[Any, Any]], otherwise: str) -> str:
     """Map some values of `subject` to others, and the rest to the expression `otherwise`."""
     branches = " ".join(f"WHEN {literal(key)} THEN {literal(value)}" for key, value in results)
@@ -53,7 +58,11 @@ def _digits(text: str, start: int, length: int = 2) -> str:
     return f"CAST('0' || SUBSTR({text}, {start}, {length}) AS DOUBLE PRECISION)"
 
 
-def _days(text: str) -> str:
+def _iso(cell: str, dialect: str | None) -> str:
+    return f"(TO_JSON({cell}) #>> '{{}}')" if dialect == "postgres" else f"CAST({cell} AS TEXT)"
+
+
+def _days(text: str, find: str = "INSTR") -> str:
     year, month = f"CAST(SUBSTR({text}, 1, 4) AS INTEGER)", f"CAST(SUBSTR({text}, 6, 2) AS INTEGER)"
     last = f"({year} - CASE WHEN {month} > 2 THEN 0 ELSE 1 END)"  # the last year whose February is over
     leaps = [f"({last} - {last} % {period}) / {period}" for period in (4, 100, 400)]
@@ -63,16 +72,17 @@ def _days(text: str) -> str:
     )
 
     rest = f"REPLACE(REPLACE(SUBSTR({text}, 12), 'Z', ''), ' ', '')"
-    zone_at = f"INSTR(REPLACE({rest}, '-', '+') || '+', '+')"
+    zone_at = f"{find}(REPLACE({rest}, '-', '+') || '+', '+')"
     clock, zone = f"SUBSTR({rest}, 1, {zone_at} - 1)", f"REPLACE(SUBSTR({rest}, {zone_at}), ':', '')"
     seconds = f"3600 * {_digits(clock, 1)} + 60 * {_digits(clock, 4)} + {_digits(clock, 7, 9)}"
-    sign = f"CASE WHEN INSTR({rest}, '-') > 0 THEN -1 ELSE 1 END"
-    offset = f"{sign} * (3600 * {_digits(zone, 2)} + 60 * {_digits(zone, 4)})"
+    sign = f"CASE WHEN {find}({rest}, '-') > 0 THEN -1 ELSE 1 END"
+    offset = f"{sign} * (3600 * {_digits(zone, 2)} + 60 * {_digits(zone, 4)} + {_digits(zone, 6)})"
     return f"(86400 * ({days}) + {seconds} - {offset}) / 86400"
 
 # %% ../../nbs/library/export/sql_cells.ipynb #bebb1597
 # How the names of the numeric types begin, from bigint to tinyint.
 _NUMERIC_TYPES = "'big', 'boo', 'dec', 'dou', 'flo', 'int', 'num', 'rea', 'sma', 'tin'"
+_BYTEWISE = {None: "binary", "sqlite": "binary", "duckdb": "binary", "postgres": "C"}
 
 
 def numbered_levels(column: Column) -> list[tuple[float, str]]:
@@ -85,12 +95,14 @@ def numbered_levels(column: Column) -> list[tuple[float, str]]:
 
 def _level(column: Column, cell: str, dialect: str | None) -> str:
     """The cell's level, or empty text for a blank."""
-    text, value = f"COALESCE(CAST({cell} AS TEXT), '')", f"CAST({cell} AS DOUBLE PRECISION)"
+    are_dates = any(re.fullmatch(r"\d{4}-\d\d-\d\d", level) for level in column.levels)
+    text = f"COALESCE({_iso(cell, dialect) if are_dates else f'CAST({cell} AS TEXT)'}, '')"
+    value = double(cell)
     numbers = numbered_levels(column)
     numbers += [(float(level == "True"), level) for level in column.levels if level in ("True", "False")]
     if not numbers:
         return text
-    if dialect not in (None, "sqlite", "duckdb", "postgres"):
+    if dialect not in _BYTEWISE:
         return case(value, numbers, text) if {level for _, level in numbers} == {*column.levels} else text
     kind = f"LOWER(TYPEOF({cell}))"
     if dialect == "postgres":  # which refuses even to plan a cast from a boolean to a float
@@ -116,14 +128,15 @@ def _seconds(column: Column, cell: str, dialect: str | None) -> str:
 def read_cell(column: Column, cell: str, dialect: str | None = None) -> str:
     """Return SQL for the value of `cell`. A blank number is its fill, or NULL if blanks have a feature."""
     if column.kind == "category":
-        return _level(column, cell, dialect)
-    text = f"TRIM(CAST({cell} AS TEXT))"
+        level = _level(column, cell, dialect)
+        return f'{level} COLLATE "{_BYTEWISE[dialect]}"' if dialect in _BYTEWISE else level
+    text, find = f"TRIM(CAST({cell} AS TEXT))", "STRPOS" if dialect == "postgres" else "INSTR"
     if column.duration:
         value = _seconds(column, cell, dialect)
+    elif column.kind == "date":
+        value = _days(f"TRIM({_iso(cell, dialect)})", find)
     else:
-        value = {"date": _days(text), "boolean": _truth(text)}.get(
-            column.kind, f"CAST({cell} AS DOUBLE PRECISION)"
-        )
+        value = _truth(text) if column.kind == "boolean" else double(cell)
     blanks = literal(f"|{'|'.join(sorted(BLANKS))}|")  # DuckDB would plan a join for each IN list this long
     fill = "NULL" if column.flagged else literal(column.fill)
-    return f"CASE INSTR({blanks}, '|' || LOWER({text}) || '|') WHEN 0 THEN {value} ELSE {fill} END"
+    return f"CASE {find}({blanks}, '|' || LOWER({text}) || '|') WHEN 0 THEN {value} ELSE {fill} END"
