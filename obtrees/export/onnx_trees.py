@@ -23,24 +23,31 @@ def _walk(graph: Graph, x: str, tree: Tree, used: IndexArray, node: str, n_steps
     if not n_steps:
         return node
     slots = np.where(tree.is_leaf, 0, np.cumsum(~tree.is_leaf) - 1)  # so leaves need no weights
-    children = [np.where(tree.is_leaf, np.arange(tree.n_nodes), side) for side in (tree.right, tree.left)]
-    tables = (~tree.is_leaf, slots, tree.weights[tree.splits][:, used], -tree.bias, *children, [1])
-    is_split, slot_of, weights_of, threshold_of, right_of, left_of, across = map(graph.constant, tables)
+    children = [np.where(tree.is_leaf, np.arange(tree.n_nodes), side) for side in (tree.left, tree.right)]
+    tables = (
+        ~tree.is_leaf,
+        slots,
+        tree.weights[tree.splits][:, used],
+        -tree.bias,
+        np.ravel(children, order="F"),
+        [1],
+    )
+    is_split, slot_of, weights_of, threshold_of, child_of, across = map(graph.constant, tables)
     for first in range(0, n_steps, _STRIDE):
         rows = graph("Reshape", graph("NonZero", graph("GatherElements", is_split, node)), [-1])
         at, moving = graph("GatherElements", node, rows), graph("Gather", x, rows)
         for _ in range(min(_STRIDE, n_steps - first)):
             weights = graph("Gather", weights_of, graph("GatherElements", slot_of, at))
             total = graph("ReduceSum", graph("Mul", weights, moving), across, keepdims=0)
-            threshold, right, left = (
-                graph("GatherElements", of, at) for of in (threshold_of, right_of, left_of)
+            goes_right = graph(
+                "CastLike", graph("GreaterOrEqual", total, graph("GatherElements", threshold_of, at)), at
             )
-            at = graph("Where", graph("GreaterOrEqual", total, threshold), right, left)
+            at = graph("GatherElements", child_of, graph("Add", graph("Add", at, at), goes_right))
         node = graph("ScatterElements", node, rows, at)
     return node
 
 # %% ../../nbs/library/export/onnx_trees.ipynb #3f57eec0
-_BUSIEST = 64  # splits; about the number that a thirtieth of the rows visit
+_BUSIEST = 100  # splits; about the number that a fiftieth of the rows visit
 
 
 def _least_passing(weight: FloatArray, bias: FloatArray) -> FloatArray:
@@ -78,7 +85,7 @@ def _plain_tree(
         n_targets=1,
         nodes_treeids=[0] * len(nodes),
         nodes_nodeids=place[nodes].tolist(),
-        nodes_modes=[*("BRANCH_GTE" if sign > 0 else "BRANCH_LTE" for sign in signs), *["LEAF"] * len(exits)],
+        nodes_modes=[*("BRANCH_GTE" if sign > 0 else "BRANCH_LEQ" for sign in signs), *["LEAF"] * len(exits)],
         nodes_featureids=columns.tolist() + unused,
         nodes_values_as_tensor=tensor(np.append(signs * ends, unused)),
         nodes_truenodeids=place[tree.right[top]].tolist() + unused,
@@ -111,7 +118,8 @@ def _leaves(graph: Graph, x: str, tree: Tree, used: IndexArray, head_start: bool
 
 # %% ../../nbs/library/export/onnx_trees.ipynb #eb60ac22
 def _linear_outputs(graph: Graph, x: str, tree: Tree, used: IndexArray, leaf: str) -> str:
-    assert (linear := tree.linear) is not None
+    linear = tree.linear
+    assert linear is not None
     weights = linear.weights[tree.leaves][:, :, used]
     if tree.depth:
         own = graph("Gather", weights, graph("GatherElements", np.cumsum(tree.is_leaf) - 1, leaf))

@@ -33,10 +33,8 @@ def _start(model: Any, keep: list[str], dialect: str | None) -> tuple[Query, Mar
     cells = [read_cell(column, f"t.{identifier(column.name)}", dialect) for column in used.values()]
     query.select(dict(zip(names + kept, cells + [f"t.{identifier(name)}" for name in keep], strict=True)))
     hide_constants = large and dialect in (None, "sqlite")
-    margins = Margins(
-        model.encoding_, dict(zip(used, names, strict=True)), "" if large else "  ", hide_constants
-    )
-    return query, margins, kept
+    margins = Margins(model.encoding_, dict(zip(used, names, strict=True)), large, hide_constants)
+    return query, margins.with_features(query, model._tree_sum().used_features), kept
 
 
 def _check_names(names: list[str], dialect: str | None) -> None:

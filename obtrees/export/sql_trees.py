@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/library/export/sql_trees.ipynb #34722d38
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import numpy as np
@@ -16,37 +16,62 @@ import numpy as np
 from ..arrays import FloatArray, IndexArray
 from ..core.tree import Tree
 from ..core.tree_sum import TreeSum
-from .sql_cells import case, literal
+from .sql_cells import case, double, literal
 from .sql_query import Query, added, sigmoid, softmax
 from ..tables.encoding import Encoding
 
 # %% ../../nbs/library/export/sql_trees.ipynb #5f7ddae9
+_LOOKED_UP = ("rank", "score")
+
+
 @dataclass(frozen=True)
 class Margins:
     """Writes weighted sums of the encoded features."""
 
     encoding: Encoding
     cells: dict[int, str]  # the name of each used column in the query, by its position
-    indent: str = "  "  # for each level of a tree
+    large: bool = False
     hide_constants: bool = False
+    ready: dict[int, str] = field(default_factory=dict)  # the names of the features that a layer has computed
 
     def __call__(self, weights: FloatArray, bias: float) -> str:
         terms, features = [], self.encoding.features
         for position, own in groupby(np.flatnonzero(weights).tolist(), key=lambda j: features[j].column):
-            terms += self._terms(position, {j: weights[j] for j in own})
+            levels = []
+            for j in own:
+                if j in self.ready or not self.encoding.columns[position].levels:
+                    weight, value = literal(weights[j]), self.ready.get(j) or self._feature(j)
+                    terms.append(
+                        f"COALESCE({weight},{value})*{value}"
+                        if self.hide_constants
+                        else f"{weight} * {value}"
+                    )
+                else:
+                    levels.append((features[j].level or "", weights[j]))  # a blank is empty text
+            terms += [case(self.cells[position], levels, "0")] * bool(levels)
         return added([*terms, literal(bias)])
 
-    def _terms(self, position: int, weights: dict[int, float]) -> list[str]:
-        column, cell, features = self.encoding.columns[position], self.cells[position], self.encoding.features
-        if column.kind == "category":  # whose blank is empty text
-            return [case(cell, [(features[j].level or "", weight) for j, weight in weights.items()], "0")]
-        value = f"COALESCE({cell}, {literal(column.fill)})" if column.flagged else cell
-        return [
-            f"CASE WHEN {cell} IS NULL THEN {literal(weight)} ELSE 0 END"
-            if features[j].role == "blank"
-            else f"{f'COALESCE({literal(weight)}, {cell})' if self.hide_constants else literal(weight)} * {value}"
-            for j, weight in weights.items()
+    def _feature(self, j: int) -> str:
+        position, role, _ = self.encoding.features[j]
+        column, cell = self.encoding.columns[position], self.cells[position]
+        if role in _LOOKED_UP:
+            *values, unseen, blank = column.table[:, j - self.encoding.parts(position).start].tolist()
+            pairs = zip([*column.levels, ""], [*values, blank], strict=True)
+            return double(case(cell, [pair for pair in pairs if pair[1] != unseen], literal(unseen)))
+        if role == "blank":
+            return f"CASE WHEN {cell} IS NULL THEN 1 ELSE 0 END"
+        return f"COALESCE({cell}, {literal(column.fill)})" if column.flagged else cell
+
+    def with_features(self, query: Query, used: IndexArray) -> "Margins":
+        """Add a layer for those of the features `used` that are worth computing once."""
+        columns, features = self.encoding.columns, self.encoding.features
+        of_numbers = {i for i in self.cells if self.large and columns[i].flagged and not columns[i].levels}
+        chosen = [
+            j for j in used.tolist() if features[j].role in _LOOKED_UP or features[j].column in of_numbers
         ]
+        return replace(
+            self, ready=dict(zip(chosen, query.add("f", list(map(self._feature, chosen))), strict=True))
+        )
 
 # %% ../../nbs/library/export/sql_trees.ipynb #83b24e1e
 def _nesting(tree: Tree) -> IndexArray:
@@ -60,10 +85,10 @@ def _nesting(tree: Tree) -> IndexArray:
 
 def route(margins: Margins, tree: Tree, at_leaf: Callable[[int], str] = str) -> str:
     """The value of `at_leaf` at each row's leaf; by default the leaf's number."""
-    needs = _nesting(tree)
+    needs, indent = _nesting(tree), "" if margins.large else "  "
 
     def subtree(node: int, start: str) -> str:
-        lines, inner = [], start + margins.indent
+        lines, inner = [], start + indent
         while (left := tree.left[node]) >= 0:
             right, margin = tree.right[node], margins(tree.weights[node], tree.bias[node])
             test, nested, node = (
@@ -72,7 +97,7 @@ def route(margins: Margins, tree: Tree, at_leaf: Callable[[int], str] = str) -> 
             lines.append(f"{inner}WHEN {margin} {test} THEN {subtree(nested, inner)}")
         return f"CASE{''.join(lines)}{inner}ELSE {at_leaf(node)}{start}END" if lines else at_leaf(node)
 
-    return subtree(0, "\n" + margins.indent)
+    return subtree(0, "\n" + indent)
 
 # %% ../../nbs/library/export/sql_trees.ipynb #f193993d
 def by_leaf(tree: Tree, leaf: str, at_leaves: Sequence[str]) -> str:
@@ -89,7 +114,8 @@ def looked_up(tree: Tree, leaf: str, values: FloatArray) -> str:
 
 def _scores(margins: Margins, tree: Tree, leaf: str, outputs: list[int]) -> list[str]:
     """A linear leaf's `outputs` before they are clipped or made probabilities."""
-    assert (linear := tree.linear) is not None
+    linear = tree.linear
+    assert linear is not None
     return [
         by_leaf(tree, leaf, [margins(linear.weights[node, k], linear.bias[node, k]) for node in tree.leaves])
         for k in outputs
