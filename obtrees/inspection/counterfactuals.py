@@ -23,7 +23,7 @@ from ..core.checks import check_choice, check_number
 from ..core.routing import apply_tree, tree_outputs
 from ..core.tree import Tree
 from .leaf_search import Goal, Move, Programs, as_cell, choice_move, nearest, number_move
-from .named import cells_of, fitted_tree, one_row, spell_cell
+from .named import cells_of, named_tree, one_row, spell_cell
 from .words import one_line
 from ..tables.columns import Column, level_text
 from ..tables.encoding import Encoding
@@ -380,7 +380,7 @@ def counterfactual(
     >>> counterfactual(model, [2], "yes", direction={0: "fall"}) is None
     True
     """
-    tree = fitted_tree(model, "find a counterfactual for")
+    tree = named_tree(model).tree
     if tree.soft:
         raise ValueError(
             f"Counterfactuals need a hard tree, and this {type(model).__name__} holds a soft one."

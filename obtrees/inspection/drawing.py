@@ -303,11 +303,11 @@ def _split_card(named: NamedTree, node: int, image_shape: Any) -> Card:
 # %% ../../nbs/library/inspection/drawing.ipynb #3ef558e9
 def _color(named: NamedTree, node: int) -> tuple[FloatArray, float]:
     """A node's colour, and how strongly to tint it, from 0 to 1."""
-    if not named.tree.regression and named.rarer is None:
+    if not named.tree.regression and named.focus is None:
         label = int(named.predictions[node].argmax())
         return class_colors(label + 1)[label], 0.1 + 0.45 * np.clip(named.predictions[node, label], 0, 1)
-    values = named.predictions[:, named.rarer or 0]
-    return class_colors(2)[named.rarer or 0], (values[node] - values.min()) / (np.ptp(values) or 1)
+    values = named.predictions[:, named.focus or 0]
+    return class_colors(2)[named.focus or 0], (values[node] - values.min()) / (np.ptp(values) or 1)
 
 # %% ../../nbs/library/inspection/drawing.ipynb #28d83e11
 _MOST_EQUATIONS = 3
@@ -410,7 +410,7 @@ class _View:
 
     def _footnotes(self, written: list[int]) -> list[Line]:
         named, sentences = self.named, notes(self.named, written)
-        tree, of_class = named.tree, "its class" if named.rarer is None else f"“{named.outputs[named.rarer]}”"
+        tree, of_class = named.tree, "its class" if named.focus is None else f"“{named.outputs[named.focus]}”"
         if tree.counts is not None and tree.linear is None and not (tree.regression or named.holds_markers):
             key = (
                 f"A leaf gives the predicted chance of {of_class}, then how many of its training rows had it."
@@ -423,7 +423,7 @@ class _View:
             return Card(fill=_GREY, border_width=0, dot=0.6 * size)
         color, strength = _color(self.named, node)
         if self.reach is None or self.reach[node] < 0.05:
-            shaded = self.named.tree.regression or self.named.rarer is not None
+            shaded = self.named.tree.regression or self.named.focus is not None
             fill = tint(color, strength) if shaded else color
             return Card(fill=fill if self.named.tree.is_leaf[node] else "white", border=color, dot=size)
         lines = _wrapped(answer(self.named, node), weight="bold")

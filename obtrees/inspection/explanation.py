@@ -25,7 +25,6 @@ from obtrees.inspection.named import (
     as_table,
     cells_of,
     ending,
-    fitted_tree,
     named_tree,
     spell_cell,
     visits,
@@ -191,7 +190,7 @@ def _summary(model: Any, given: _Rows, limit: int) -> pd.DataFrame:
         proba = model.predict_proba(given.table)
         likeliest = proba.argmax(axis=1)
         columns = {"prediction": model.classes_[likeliest], "probability": proba.max(axis=1)}
-        spoken_of = likeliest if named.rarer is None else np.full(len(leaves), named.rarer)
+        spoken_of = likeliest if named.focus is None else np.full(len(leaves), named.focus)
         followed = spoken_of[:, None] == np.arange(tree.n_classes)
     reasons = _all_reasons(given, leaves, followed, limit)
     padded = {f"reason_{k + 1}": [own[k] if k < len(own) else "" for own in reasons] for k in range(limit)}
@@ -299,7 +298,6 @@ def explain(model: Any, row: Any, *, reasons: int = 3, as_frame: bool | None = N
     >>> explain(model, [[1], [7]]).prediction.tolist()
     ['no', 'yes']
     """
-    fitted_tree(model, "explain")
     check_number("reasons", reasons, 0, whole=True)
     check_choice("as_frame", as_frame, [None, True, False])
     table = as_table(row, model.encoding_)

@@ -9,7 +9,7 @@ __all__ = []
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,14 +17,14 @@ from scipy import sparse
 from scipy.special import softmax
 
 from ..arrays import FloatArray, IndexArray
-from ..core.base import Model
+from ..core.base import Classifier, Model
 from ..core.checks import check_number
 from ..core.routing import apply_tree
 from ..core.scaling import Scaling
 from ..core.tree import Tree, sum_upwards
 from ..core.tree_sum import TreeSum
-from .rules import Wording, linear_rule, split_rule
-from .words import date, number, one_line, percent, shortest
+from .rules import Wording, linear_rule, split_rule, sum_notes
+from .words import number, one_line, percent, readable, shortest
 from ..soft.routing import reach
 from ..tables.columns import Column, level_text
 from ..tables.encoding import Encoding
@@ -59,30 +59,93 @@ def cells_of(table: pd.DataFrame, encoding: Encoding) -> tuple[dict[int, int], d
     return places, {i: table.iloc[:, place] for i, place in places.items()}
 
 
-def spell_cell(cell: Any) -> str:
+def spell_cell(cell: Any, scale: float = 0.0) -> str:
     if pd.isna(cell) is True or (isinstance(cell, str) and not cell):
         return "blank"
     if isinstance(cell, bool | np.bool_):
         return str(cell).lower()
     if isinstance(cell, pd.Timestamp):
         return str(cell).removesuffix(" 00:00:00")
+    if isinstance(cell, float | np.floating) and scale:
+        return number(readable(float(cell), scale))
     return one_line(level_text(cell))
 
+# %% ../../nbs/library/inspection/named.ipynb #0e5d0fd7
+_MEANINGS = {
+    "poisson": "an expected rate, per unit of exposure",
+    "absolute_error": "a median",
+}
+
+
+class Target(NamedTuple):
+    names: list[str]  # of the classes, or of a regressor's outputs
+    positive: int | None = None  # the class that the user named, or that a threshold is for
+    threshold: float | None = None
+    meaning: str | None = None  # of a regressor's numbers, unless they are plain means
+
+    def chance(self, share: float) -> str:
+        """Spell a chance, with the digits that it takes to tell it from the threshold."""
+        text = percent(share)
+        if self.threshold is None or share == self.threshold or abs(share - self.threshold) > 0.01:
+            return text
+        return f"{number(shortest(100 * share, min(0.5, 50 * abs(share - self.threshold))))}%"
+
+    @property
+    def notes(self) -> list[str]:
+        if self.threshold is None or self.positive is None:
+            return [f"A prediction is {self.meaning}."] * bool(self.meaning)
+        least = number(readable(100 * self.threshold, 1e-6))
+        return [f"The answer is {self.names[self.positive]} where its chance is at least {least}%."]
+
+
+def output_names(n_outputs: int) -> list[str]:
+    """What a regressor's outputs are called, in the text and in the exports."""
+    return ["prediction"] if n_outputs == 1 else [f"prediction_{k}" for k in range(n_outputs)]
+
+
+def target_of(model: Any) -> Target:
+    if isinstance(model, Classifier):
+        positive, threshold = model._cutoff() or (None, None)
+        if getattr(model, "pos_label", None) is not None:
+            positive = model.classes_.tolist().index(model.pos_label)
+        return Target(list(map(one_line, model.classes_)), positive, threshold)
+    names, loss = output_names(model._tree_sum().n_outputs), str(getattr(model, "loss", None))
+    if loss == "quantile" and np.size(model.quantile) == len(names):
+        names = [f"{100 * level:g}% quantile" for level in np.sort(np.ravel(model.quantile))]
+        return Target(names, meaning=f"the {names[0]}" if len(names) == 1 else None)
+    return Target(names, meaning=_MEANINGS.get(loss))
+
 # %% ../../nbs/library/inspection/named.ipynb #91173a73
+def node_predictions(tree: Tree) -> FloatArray:
+    """Each node's class probabilities or outputs."""
+    weight = tree.support[:, None] + 1e-12
+    at_leaves = softmax(tree.values, axis=1) if tree.soft and not tree.regression else tree.values
+    averages = sum_upwards(tree, at_leaves * weight) / sum_upwards(tree, weight)
+    return np.where(tree.is_leaf[:, None], at_leaves, averages)
+
+
 @dataclass(frozen=True)
 class NamedTree:
     tree: Tree
-    outputs: list[str]  # the names of the classes, or of a regressor's outputs
+    target: Target
     encoding: Encoding
     wording: Wording  # under the names to display
 
+    @property
+    def outputs(self) -> list[str]:
+        return self.target.names
+
     @cached_property
     def predictions(self) -> FloatArray:
-        """Each node's class probabilities or outputs."""
-        tree, weight = self.tree, self.tree.support[:, None] + 1e-12
-        at_leaves = softmax(tree.values, axis=1) if tree.soft and not tree.regression else tree.values
-        averages = sum_upwards(tree, at_leaves * weight) / sum_upwards(tree, weight)
-        return np.where(tree.is_leaf[:, None], at_leaves, averages)
+        return node_predictions(self.tree)
+
+    @cached_property
+    def decisions(self) -> IndexArray:
+        """The class that a classifier answers at each node."""
+        _, positive, threshold, _ = self.target
+        if positive is None or threshold is None:
+            return self.predictions.argmax(axis=1)
+        return np.where(self.predictions[:, positive] >= threshold, positive, 1 - positive)
 
     @cached_property
     def holds_markers(self) -> bool:
@@ -105,10 +168,12 @@ class NamedTree:
         return np.divide(counts, totals, out=self.predictions.copy(), where=totals > 0)
 
     @cached_property
-    def rarer(self) -> int | None:
-        """The rarer of two classes, or the second of equals. None unless there are two."""
-        two = len(self.outputs) == 2 and not self.tree.regression
-        return int(self.shares[0, 1] <= self.shares[0, 0]) if two else None
+    def focus(self) -> int | None:
+        """Of two classes, the positive one if there is one, or else the rarer. None unless there are two."""
+        if len(self.outputs) != 2 or self.tree.regression:
+            return None
+        rarer = int(self.shares[0, 1] <= self.shares[0, 0])
+        return rarer if self.target.positive is None else self.target.positive
 
     @cached_property
     def leaves_below(self) -> IndexArray:
@@ -139,7 +204,7 @@ def answer(named: NamedTree, node: int) -> str:
     if named.tree.linear is not None:
         commonest = named.outputs[named.shares[node].argmax()]
         return "linear model" if named.tree.regression else f"commonest: {commonest}"
-    return _amounts(named, node) if named.tree.regression else named.outputs[named.predictions[node].argmax()]
+    return _amounts(named, node) if named.tree.regression else named.outputs[named.decisions[node]]
 
 
 def _amounts(named: NamedTree, node: int) -> str:
@@ -157,13 +222,12 @@ def _size(tree: Tree, node: int) -> str:
 def _class_facts(named: NamedTree, node: int) -> list[str]:
     tree, linear = named.tree, named.tree.linear is not None
     own = int((named.shares if linear else named.predictions)[node].argmax())
-    k, scored = own if named.rarer is None else named.rarer, not (linear or named.holds_markers)
+    k, scored = own if named.focus is None else named.focus, not (linear or named.holds_markers)
     rows = _size(tree, node)
     if tree.counts is not None and tree.counts[node].any():
         rows = f"{named.outputs[k]} in " * (not scored) + f"{tree.counts[node, k]:,.0f} of {rows}"
-    return [f"{percent(named.predictions[node, k])} {named.outputs[k]}"] * scored + [rows] * bool(
-        tree.support[0]
-    )
+    chance = f"{named.target.chance(named.predictions[node, k])} {named.outputs[k]}"
+    return [chance] * scored + [rows] * bool(tree.support[0])
 
 
 def facts(named: NamedTree, node: int) -> list[str]:
@@ -185,7 +249,7 @@ def ending(named: NamedTree, node: int) -> str:
 # %% ../../nbs/library/inspection/named.ipynb #15c3effc
 def equations(named: NamedTree, node: int) -> list[list[str]]:
     """The phrases of each equation of a linear leaf, commonest class first. Other nodes have none."""
-    linear, wording, k = named.tree.linear, named.wording, named.rarer
+    linear, wording, k = named.tree.linear, named.wording, named.focus
     if linear is None or not named.tree.is_leaf[node]:
         return []
     weights, bias = linear.weights[node], linear.bias[node]
@@ -212,26 +276,18 @@ def equations(named: NamedTree, node: int) -> list[list[str]]:
 # %% ../../nbs/library/inspection/named.ipynb #d799f011
 def notes(named: NamedTree, nodes: Collection[int]) -> list[str]:
     """The sentences needed to apply the splits and leaves `nodes`."""
-    tree, wording, found = named.tree, named.wording, []
+    tree, wording, found = named.tree, named.wording, named.target.notes
     splits = [tree.weights[node] != 0 for node in nodes if not tree.is_leaf[node]]
     sums = [used for used in splits if tree.soft or len(set(wording.owners[used])) > 1]
     lengths = [used.sum() for used in splits if tree.soft]
     if tree.linear is not None and (leaves := [node for node in nodes if tree.is_leaf[node]]):
         sums.append(tree.linear.weights[leaves].any(axis=(0, 1)))
-        if not tree.regression and named.rarer is None:
+        if not tree.regression and named.focus is None:
             found.append("In a leaf, the class with the highest score wins.")
         lengths = np.count_nonzero(tree.linear.weights[leaves], axis=2).ravel().tolist()
     if wording.max_terms is not None and max(lengths, default=0) > wording.max_terms:
         found.append("Terms not shown are measured from their training medians.")
-    features = [wording.encoding.features[j] for used in sums for j in np.flatnonzero(used)]
-    columns = [wording.encoding.columns[i] for i in sorted({f.column for f in features if f.role == "value"})]
-    fills = [
-        f"{one_line(c.name)} = {(date if c.kind == 'date' else number)(c.fill)}" for c in columns if c.flagged
-    ]
-    if fills:
-        more = f", and the median in {len(fills) - 8} more columns" * (len(fills) > 8)
-        found.append(f"In a sum, a blank counts as {', '.join(fills[:8])}{more}.")
-    return found
+    return found + sum_notes(wording, np.any([np.zeros(tree.n_features, dtype=bool), *sums], axis=0))
 
 # %% ../../nbs/library/inspection/named.ipynb #c97af8de
 def children_shown(
@@ -267,36 +323,46 @@ def fitted_sum(model: Any, action: str) -> TreeSum:
     return model._tree_sum()
 
 
-def fitted_tree(model: Any, action: str) -> Tree:
-    """Return the tree of a fitted model that is one tree."""
-    if not (total := fitted_sum(model, action)).is_one_tree:
+def is_forest(total: TreeSum) -> bool:
+    """Whether the trees are averaged, so that each is a whole model and none is a term."""
+    is_mean = len(total.trees) > 1 and (total.weights == 1 / len(total.trees)).all()
+    return total.link.name == "power" or bool(is_mean and not total.intercept.any())
+
+
+def readable_sum(model: Any, action: str) -> TreeSum:
+    """Return what a model computes, if that is one tree or a sum of terms."""
+    if is_forest(total := fitted_sum(model, action)):
         raise TypeError(
-            f"Cannot {action} a whole {type(model).__name__}: that takes one tree. "
-            "Its trees are in `estimators_`; pass one of them, such as model.estimators_[0]."
+            f"Cannot {action} a whole {type(model).__name__}, whose trees each have their own rules. "
+            "Pass one of its `estimators_`, or use `shapley_values` for the forest as a whole."
         )
-    return total.trees[0]
+    return total
 
 
-def output_names(n_outputs: int) -> list[str]:
-    """What a regressor's outputs are called, in the text and in the exports."""
-    return ["prediction"] if n_outputs == 1 else [f"prediction_{k}" for k in range(n_outputs)]
+def is_scorecard(model: Any, action: str) -> bool:
+    """Whether a model is a sum of terms and not one tree."""
+    return not isinstance(model, Tree) and not readable_sum(model, action).is_one_tree
 
 # %% ../../nbs/library/inspection/named.ipynb #02910767
+def renamed(encoding: Encoding, feature_names: Sequence[str] | None) -> Encoding:
+    if feature_names is None:
+        return encoding
+    if isinstance(feature_names, str) or len(feature_names) != len(encoding.columns):
+        raise ValueError(f"feature_names must list one name for each of the {len(encoding.columns)} columns.")
+    pairs = zip(encoding.columns, feature_names, strict=True)
+    return replace(encoding, columns=tuple(replace(old, name=str(new)) for old, new in pairs))
+
+
 def named_tree(model: Any, feature_names: Sequence[str] | None = None, **style: Any) -> NamedTree:
     """Name a model's tree. `style` holds the options of a `Wording`."""
-    check_number("max_terms", style.get("max_terms"), 0, whole=True, also=[None])
-    check_number("digits", style.get("digits"), 1, whole=True, also=[None])
+    if is_scorecard(model, "show"):
+        raise TypeError(f"This takes one tree. Read a {type(model).__name__} with export_text or plot_tree.")
     if isinstance(model, Tree):
         tree, ones = model, np.ones(model.n_features)
         encoding = Encoding(tuple(Column(f"x{j}") for j in range(tree.n_features)))
         scaling, labels = Scaling(0 * ones, ones, ones), [f"class {k}" for k in range(tree.n_classes)]
+        target = Target(output_names(tree.n_classes) if tree.regression else labels)
     else:
-        tree, encoding, scaling = fitted_tree(model, "show"), model.encoding_, model.scaling_
-        labels = [] if tree.regression else list(map(one_line, model.classes_))
-    columns = encoding.columns
-    if feature_names is not None:
-        if isinstance(feature_names, str) or len(feature_names) != len(columns):
-            raise ValueError(f"feature_names must list one name for each of the {len(columns)} columns.")
-        columns = tuple(replace(old, name=str(new)) for old, new in zip(columns, feature_names, strict=True))
-    wording = Wording(replace(encoding, columns=columns), scaling, **style)
-    return NamedTree(tree, output_names(tree.n_classes) if tree.regression else labels, encoding, wording)
+        tree, encoding, scaling = model._tree_sum().trees[0], model.encoding_, model.scaling_
+        target = target_of(model)
+    return NamedTree(tree, target, encoding, Wording(renamed(encoding, feature_names), scaling, **style))

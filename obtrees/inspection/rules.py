@@ -12,10 +12,11 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import BoolArray, FloatArray, IndexArray
+from ..core.checks import check_number
 from ..core.rounding import MOST_DIGITS, READABLE_TERMS, ROUNDING_ERROR, by_influence, numeric_features
 from ..core.scaling import Scaling
 from .logic import as_choice, formula, level_name
-from .words import ASCII, Signs, date, number, one_line, percent, rounded, shortest
+from .words import ASCII, Signs, date, number, one_line, percent, readable, rounded, shortest
 from ..tables.encoding import Encoding
 
 # %% ../../nbs/library/inspection/rules.ipynb #f911dd56
@@ -29,6 +30,10 @@ class Wording:
     digits: int | None = None  # None is exact wherever a rule can be
     signs: Signs = ASCII
 
+    def __post_init__(self) -> None:
+        check_number("max_terms", self.max_terms, 0, whole=True, also=[None])
+        check_number("digits", self.digits, 1, whole=True, also=[None])
+
     @cached_property
     def owners(self) -> IndexArray:
         """The column of each feature."""
@@ -37,6 +42,12 @@ class Wording:
     @cached_property
     def numeric(self) -> BoolArray:
         return numeric_features(self.encoding)
+
+    @cached_property
+    def typical(self) -> FloatArray:
+        """A number's training median, and the share of rows in which a feature of zeros and ones is 1."""
+        center, differing = self.scaling.center, np.minimum(self.scaling.spread / self.scaling.scale, 1) ** 2
+        return np.where(self.numeric, center, center + (1 - 2 * center) * differing)
 
     @cached_property
     def first_features(self) -> list[int]:
@@ -132,16 +143,24 @@ def threshold_of(wording: Wording, weights: FloatArray, bias: float, position: i
     cut, edge = -bias / weight, np.ceil if weight > 0 else np.floor
     alone = np.arange(len(weights)) == wording.parts(position).start
     shown = _constant(wording, 1.0 * alone, cut, 0.5 * 10.0**-wording.digits if wording.digits else _EXACT)
-    shown = cut if column.whole and edge(shown) != edge(cut) else shown
+    if column.whole and edge(shown) != edge(cut):
+        shown = shortest(cut, abs(cut - round(cut)) / 2)
     return date(shown) if column.kind == "date" else number(shown, wording.signs)
 
 
-def _number_question(wording: Wording, weights: FloatArray, bias: float, position: int) -> list[str]:
+def _relation(signs: Signs, rising: bool, right: bool) -> str:
+    """A row on the threshold goes right, so the left side's relation is strict."""
+    return (signs.at_least if rising else signs.at_most) if right else "<" if rising else ">"
+
+
+def _number_question(
+    wording: Wording, weights: FloatArray, bias: float, position: int, right: bool
+) -> list[str]:
     column, own = wording.encoding.columns[position], weights[wording.parts(position)]
-    relation = wording.signs.at_least if own[0] > 0 else wording.signs.at_most
+    relation = _relation(wording.signs, own[0] > 0, right)
     question = f"{one_line(column.name)} {relation} {threshold_of(wording, weights, bias, position)}"
-    blank_goes_right = own[0] * column.fill + own[1:].sum() + bias >= 0
-    return [question, "or blank" if blank_goes_right else "and not blank"] if column.flagged else [question]
+    with_blanks = (own[0] * column.fill + own[1:].sum() + bias >= 0) == right
+    return [question, "or blank" if with_blanks else "and not blank"] if column.flagged else [question]
 
 # %% ../../nbs/library/inspection/rules.ipynb #802c29f7
 _MOST_LEVELS = 20
@@ -172,20 +191,32 @@ def _unit(wording: Wording, weights: FloatArray, order: IndexArray) -> float:
 
 # %% ../../nbs/library/inspection/rules.ipynb #0f661455
 def split_rule(
-    wording: Wording, weights: FloatArray, bias: float, shortened: FloatArray | None = None
+    wording: Wording, weights: FloatArray, bias: float, shortened: FloatArray | None = None, right: bool = True
 ) -> list[str]:
-    """The question to which a row that goes right answers yes. `shortened` is as in `Tree`, for this node."""
-    if (phrases := logic_rule(wording, weights, bias)) is not None:
+    """What holds of a row that goes `right`, or else left. `shortened` is as in `Tree`, for this node."""
+    side = (weights, bias) if right else (-weights, -bias - ROUNDING_ERROR * np.abs(weights).sum() - 1e-300)
+    if (phrases := logic_rule(wording, *side)) is not None:
         return phrases
     order, n_shown = by_influence(weights, wording.scaling), wording.max_terms or 0
     if len(positions := set(wording.owners[order])) == 1:
-        return _number_question(wording, weights, bias, positions.pop())
+        return _number_question(wording, weights, bias, positions.pop(), right)
     unit, rest, share = _unit(wording, weights, order), None, 0.0
     if shortened is not None and 0 < n_shown <= len(shortened) and shortened[n_shown - 1, 1]:
         rest, share = shortened[n_shown - 1] / [unit, 1]
     phrases, constant = _sum(wording, weights / unit, bias / unit, True, rest)
-    relation = wording.signs.at_least if unit > 0 else wording.signs.at_most
-    phrases.append(f"{relation} {number(-constant, wording.signs)}")
+    phrases.append(f"{_relation(wording.signs, unit > 0, right)} {number(-constant, wording.signs)}")
     return phrases + [f"(so shortened, right for {percent(share)} of rows)"] * bool(
         share and n_shown < len(order)
     )
+
+# %% ../../nbs/library/inspection/rules.ipynb #083a66c4
+def sum_notes(wording: Wording, used: BoolArray) -> list[str]:
+    """The sentences needed to add up sums of the features `used`."""
+    encoding, fills = wording.encoding, []
+    for j in np.flatnonzero(used):
+        column = encoding.columns[wording.owners[j]]
+        if column.flagged and encoding.features[j].role == "value":
+            short = number(readable(column.fill, wording.scaling.scale[j]), wording.signs)
+            fills.append(f"{one_line(column.name)} = {date(column.fill) if column.kind == 'date' else short}")
+    more = f", and the median in {len(fills) - 8} more columns" * (len(fills) > 8)
+    return [f"In a sum, a blank counts as {', '.join(fills[:8])}{more}."] * bool(fills)

@@ -37,7 +37,7 @@ class Signs(NamedTuple):
 
 
 ASCII = Signs("-", ">=", "<=", "sigmoid", "{} * {}", "{} * {}", "{} * [{}]")
-TYPESET = Signs("−", "≥", "≤", "σ", "{} × {}", "{1}", "{} if {}")
+TYPESET = Signs("−", "≥", "≤", "σ", "{} × {}", "{1}", "({} if {})")
 
 # %% ../../nbs/library/inspection/words.ipynb #38c349d1
 def rounded(value: float, digits: int) -> float:
@@ -49,6 +49,13 @@ def shortest(value: float, error: float) -> float:
     if abs(value) <= error:
         return 0.0
     return next(short for digits in range(1, 18) if abs((short := rounded(value, digits)) - value) <= error)
+
+
+def readable(value: float, scale: float) -> float:
+    """Shorten a computed number by at most a thousandth of `scale`. One that a person might type stays."""
+    if rounded(value, 6) == value:
+        return value
+    return shortest(value, min(1e-3 * scale, 1e-3 * abs(value), 0.5))
 
 
 def number(value: float, signs: Signs = ASCII) -> str:
