@@ -18,6 +18,7 @@ import ipywidgets
 import numpy as np
 import pandas as pd
 from IPython import get_ipython
+from IPython.display import Image
 from matplotlib.figure import Figure
 
 from .drawing import plot_tree
@@ -39,7 +40,7 @@ _INVITATION = "Move a slider to redraw the figure."
 
 
 class Explorer(ipywidgets.VBox):
-    """Sliders over the figure that `draw` returns. Each runs over its `choices`, from its value in `start`."""
+    """Sliders over the figure that `draw` returns. Each runs over its `choices`, from its `start`."""
 
     def __init__(
         self,
@@ -77,10 +78,13 @@ def _starting_values(choices: Mapping[str, Sequence[Any]], start: Mapping[str, A
     return {name: values[len(values) // 2] for name, values in choices.items()} | dict(start or {})
 
 # %% ../../nbs/library/inspection/widgets.ipynb #e19719e7
-def _in_batch() -> bool:
-    """Whether a kernel is executing this notebook with no person at it, and so accepts no keyboard input."""
-    kernel = getattr(get_ipython(), "kernel", None)
-    return kernel is not None and not kernel.get_parent().get("content", {}).get("allow_stdin", True)
+def _kernel() -> Any:
+    return getattr(get_ipython(), "kernel", None)
+
+
+def _is_live() -> bool:
+    """Whether a person is at this notebook. One executed in a batch accepts no keyboard input."""
+    return _kernel() is not None and _kernel().get_parent().get("content", {}).get("allow_stdin", True)
 
 
 @dataclass(repr=False)
@@ -95,15 +99,17 @@ class _Recording:
 # %% ../../nbs/library/inspection/widgets.ipynb #8e526792
 def explore(
     draw: Callable[..., Figure], start: Mapping[str, Any] | None = None, **choices: Sequence[Any]
-) -> Explorer | _Recording:
-    """Return an `Explorer`, or in a batch the frames of its first slider.
+) -> Explorer | Image | _Recording:
+    """Return an `Explorer`; in a batch, the frames of its first slider; and with no kernel, one picture.
 
     A slider starts at its value in `start`, or else in the middle of its choices.
     """
-    if _in_batch():
-        listed = {name: list(values) for name, values in choices.items()}
-        return _Recording(record(draw, listed, _starting_values(listed, start)))
-    return Explorer(draw, choices, start)
+    if _is_live():
+        return Explorer(draw, choices, start)
+    start = _starting_values(choices, start)
+    if _kernel() is None:
+        return Image(as_png(draw(**start)), format="png")
+    return _Recording(record(draw, {name: list(values) for name, values in choices.items()}, start))
 
 # %% ../../nbs/library/inspection/widgets.ipynb #df5089bb
 _MOST_VALUES = 30
@@ -244,4 +250,4 @@ class TreeBrowser(ipywidgets.VBox):
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         still = {"text/plain": f"<TreeBrowser at node {self.node.value}>"}
         still["image/png"] = b64encode(self.picture.value).decode()
-        return still if _in_batch() else super()._repr_mimebundle_(**options) | still
+        return super()._repr_mimebundle_(**options) | still if _is_live() else still
