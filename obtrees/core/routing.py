@@ -9,11 +9,14 @@ __all__ = ['ROUTED_TYPES', 'NotFiniteError', 'apply_tree', 'leaf_outputs', 'tree
 # %% ../../nbs/library/core/routing.ipynb #f7388292
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import softmax
 
 from ..arrays import BoolArray, FloatArray, IndexArray, frozen, kernel
+from .rows import entry, kernel_rows, n_entries
 from .tree import Tree, _add_children, cut, sum_upwards, with_class_counts
 
 # %% ../../nbs/library/core/routing.ipynb #77b7a478
@@ -32,7 +35,7 @@ def _route(
     leaf: IndexArray,
 ) -> bool:
     """Fill `leaf`, which starts as zeros, and return whether every margin was finite."""
-    n_rows, n_features = X.shape
+    n_rows = X.shape[0]
     moving = np.empty(_BLOCK, np.uint64)
     finite_check = 0.0
     for first in range(0, n_rows, _BLOCK):
@@ -47,15 +50,16 @@ def _route(
                 margin, is_sure = 0.0, False
                 if rough is not None:
                     total = size = np.float32(0)
-                    for j in range(n_features):
-                        total += rough[node, j] * X[row, j]
-                        size += abs(rough[node, j] * X[row, j])
+                    for e in range(n_entries(X, np.int64(row))):
+                        j, value = entry(X, np.int64(row), e)
+                        total, size = total + rough[node, j] * value, size + abs(rough[node, j] * value)
                     margin = np.float64(total)
-                    is_sure = abs(margin + bias[node]) > _EPSILON * (n_features + 2) * size + _UNDERFLOW
+                    is_sure = abs(margin + bias[node]) > _EPSILON * (X.shape[1] + 2) * size + _UNDERFLOW
                 if not is_sure:
                     margin = 0.0
-                    for j in range(n_features):
-                        margin += weights[node, j] * X[row, j]
+                    for e in range(n_entries(X, np.int64(row))):
+                        j, value = entry(X, np.int64(row), e)
+                        margin += weights[node, j] * value
                 finite_check += margin * 0.0
                 child = max(left[node] + (right[node] - left[node]) * (margin + bias[node] >= 0), 0)
                 leaf[row] = child
@@ -68,8 +72,13 @@ def _route(
 _WIDE = 128  # columns; on narrower rows the walk takes longer than the sums
 
 
-def _rough_weights(tree: Tree, X: FloatArray) -> FloatArray | None:
-    if X.dtype != np.float64 and tree.n_features >= _WIDE and len(X) >= tree.n_nodes:
+def _rough_weights(tree: Tree, X: Any) -> FloatArray | None:
+    if (
+        isinstance(X, np.ndarray)
+        and X.dtype != np.float64
+        and tree.n_features >= _WIDE
+        and len(X) >= tree.n_nodes
+    ):
         with suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
             return tree.weights.astype(np.float32)
     return None
@@ -82,20 +91,22 @@ class NotFiniteError(ValueError):
     """A row's margin was NaN or infinite."""
 
 
-def _checked_rows(tree: Tree, X: FloatArray) -> FloatArray:
-    X = np.asarray(X)
+def _checked_rows(tree: Tree, X: Any) -> Any:
+    X = X.tocsr() if sparse.issparse(X) else np.asarray(X)
     if X.ndim != 2 or X.shape[1] != tree.n_features:
         raise ValueError(f"X has shape {X.shape}, but the tree takes rows of {tree.n_features} features.")
+    if sparse.issparse(X):
+        return kernel_rows(X if X.dtype == np.float32 else X.astype(np.float64, copy=False))
     return frozen(X, X.dtype if X.dtype in ROUTED_TYPES else np.float64)
 
 
 def apply_tree(tree: Tree, X: FloatArray, *, dense: bool = False) -> IndexArray:
-    """Return the leaf that each row of `X` (rows, features) reaches. Margins are summed in float64.
+    """Return the leaf that each row of the dense or sparse `X` reaches. Margins are summed in float64.
 
     `dense` skips the float32 shortcut for wide rows, and the time to compile it. The leaves are the same.
     """
     X = _checked_rows(tree, X)
-    leaf, rough = np.zeros(len(X), dtype=np.int64), None if dense else _rough_weights(tree, X)
+    leaf, rough = np.zeros(X.shape[0], dtype=np.int64), None if dense else _rough_weights(tree, X)
     if not _route(X, tree.left, tree.right, tree.weights, rough, tree.bias, leaf):
         raise NotFiniteError("X holds NaN, infinity or a value too large to multiply by the tree's weights.")
     return leaf
@@ -103,11 +114,12 @@ def apply_tree(tree: Tree, X: FloatArray, *, dense: bool = False) -> IndexArray:
 # %% ../../nbs/library/core/routing.ipynb #02e5973b
 @kernel
 def _linear_scores(X: FloatArray, leaf: IndexArray, weights: FloatArray, scores: FloatArray) -> None:
-    for row in range(len(X)):
+    for row in range(X.shape[0]):
         for k in range(weights.shape[1]):
             w, total = weights[leaf[row], k], 0.0
-            for j in range(len(w)):
-                total += w[j] * X[row, j]
+            for e in range(n_entries(X, row)):
+                j, value = entry(X, row, e)
+                total += w[j] * value
             scores[row, k] += total
 
 # %% ../../nbs/library/core/routing.ipynb #a1a18dc7
@@ -116,8 +128,8 @@ def leaf_outputs(tree: Tree, leaf: IndexArray, X: FloatArray) -> FloatArray:
     if (linear := tree.linear) is None:
         return tree.values.take(leaf, axis=0)
     X, scores = _checked_rows(tree, X), linear.bias[leaf]
-    if len(X) != len(scores):
-        raise ValueError(f"There are {len(X)} rows, but {len(scores)} leaves are given for them.")
+    if X.shape[0] != len(scores):
+        raise ValueError(f"There are {X.shape[0]} rows, but {len(scores)} leaves are given for them.")
     _linear_scores(X, frozen(leaf, np.int64), linear.weights, scores)
     if linear.low is not None and linear.high is not None:
         return np.clip(scores, linear.low[leaf], linear.high[leaf])

@@ -139,7 +139,7 @@ class TreeSum:
 
     def totals(self, X: FloatArray) -> FloatArray:
         """Return what the link is given for the encoded rows `X`, as (rows, entries of the intercept)."""
-        totals = np.tile(self.intercept.astype(np.float64), (len(X), 1))
+        totals = np.tile(self.intercept.astype(np.float64), (X.shape[0], 1))
         for weight, tree in zip(self.weights, self.trees, strict=True):
             term = tree_outputs(tree, X)
             totals += np.multiply(term, weight, out=term)

@@ -85,7 +85,7 @@ def _losses_from(
 ) -> FloatArray:
     """Return each row's weighted loss if it started at its node `at`. An empty `can_predict` is ignored."""
     y = problem.y.take(rows) if can_predict.size else rows[:0]
-    work = partial(_descend, (problem.X, rows, y), (tree.left, tree.right, splits, can_predict), at)
+    work = partial(_descend, (problem.rows, rows, y), (tree.left, tree.right, splits, can_predict), at)
     in_row_ranges(work, len(rows), tree.n_features, problem.n_jobs)
     if can_predict.size:
         return problem.weight.take(rows) * ~can_predict.take(at * tree.n_classes + y)
@@ -107,7 +107,7 @@ class Level(NamedTuple):
 
 def climb(problem: Problem, tree: Tree, splits: FloatArray) -> Iterator[Level]:
     """Yield the levels. The caller may rewrite `splits[level.nodes]` and `level.correct` to match."""
-    if tree.n_classes != problem.n_classes or splits.shape != (tree.n_nodes, tree.n_features + 1):
+    if splits.shape != (tree.n_nodes, problem.X.shape[1] + 1):
         raise ValueError("The tree, its splits and the problem do not match.")
     listing, loss = _rows_by_leaf(tree.left, tree.right, problem.route(tree)), problem.row_losses(tree)
     can_predict = classes_below(tree) if problem.objective.counts_mistakes else np.empty((0, 0), bool)

@@ -26,6 +26,7 @@ from .objectives import LogLoss, SquaredError
 from .problem import DEEPEST, Problem
 from .pruning import prune_by_cost, without_empty_branches
 from .refinement import Jitter
+from .solver import NO_SIGNS
 from .starts import regrow, search
 
 # %% ../../nbs/library/hard/distillation.ipynb #d38cbf55
@@ -73,9 +74,9 @@ def bagged_tree(problem: Problem, how: Bagging, number: int, rng: np.random.Gene
 def mean_outputs(X: FloatArray, votes: Iterable[tuple[Tree, Any]], strengths: Sequence[float]) -> FloatArray:
     """Return the (strengths, rows, outputs) mean of shrunk trees, each on its own rows of `X`; else NaN."""
     total: Any = None
-    n_votes = np.zeros((len(X), 1), np.float32)
+    n_votes = np.zeros((X.shape[0], 1), np.float32)
     for tree, rows in votes:
-        total = np.zeros((len(strengths), len(X), tree.n_classes), np.float32) if total is None else total
+        total = np.zeros((len(strengths), X.shape[0], tree.n_classes), np.float32) if total is None else total
         leaf, n_votes[rows] = apply_tree(tree, own := X[rows], dense=True), n_votes[rows] + 1
         for outputs, shrunk in zip(total, shrink(tree, strengths), strict=True):
             outputs[rows] += leaf_outputs(shrunk, leaf, own)
@@ -113,7 +114,13 @@ def _mean_of(trees: list[Tree], X: FloatArray) -> FloatArray:
 
 def _members(problem: Problem, rng: np.random.Generator) -> list[Tree]:
     free = replace(
-        problem, max_depth=DEEPEST, max_leaves=None, max_terms=None, min_cases=1, objective=LogLoss()
+        problem,
+        max_depth=DEEPEST,
+        max_leaves=None,
+        max_terms=None,
+        min_cases=1,
+        objective=LogLoss(),
+        signs=NO_SIGNS,
     )
     if problem.regression:
         free = replace(free, objective=SquaredError(), min_cases=_CASES_PER_MODEL)

@@ -27,9 +27,10 @@ from ..core.routing import tally
 from ..core.storage import register
 from ..core.tree import Tree, sum_upwards
 from .linear import Linear
-from .objectives import LOSSES, Objective
+from .objectives import LogLoss, Objective, SquaredError, ZeroOne
 from .problem import DEEPEST, Problem
-from .thresholds import ENTROPY, NodeRows, best_column
+from .regression_losses import Gamma, Poisson, Quantile
+from .thresholds import ENTROPY, NodeRows, Screening, best_column
 from .training import Settings, Trained, train
 from ..threads import one_blas_thread
 
@@ -62,7 +63,7 @@ class TAOModel(HardModel):
         if not isinstance(loss := self.loss, Objective):
             names = ["squared_error"] if is_regressor(self) else ["log_loss", "zero_one"]
             check_choice("loss, unless it is an Objective,", loss, names)
-            loss = LOSSES[loss]()
+            loss = {"log_loss": LogLoss, "zero_one": ZeroOne, "squared_error": SquaredError}[loss]()
         return (
             Linear(loss, self.max_terms, effective_n_jobs(self.n_jobs)) if self.leaves == "linear" else loss
         )
@@ -182,8 +183,9 @@ def _warn_of_unused_risk(problem: Problem) -> None:
     everyone = NodeRows(
         np.arange(n_rows), problem.y.copy(), weight, weight, max(problem.n_classes, 2), ENTROPY
     )
+    how = Screening(problem.n_screened(), 0.0, problem.signs)
     if (
-        best_column(problem.X, everyone, np.arange(width), 0.0)[0]
+        best_column(problem.rows, everyone, np.arange(width), how)[0]
         > np.log(n_rows * width) + problem.n_classes
     ):
         warnings.warn(

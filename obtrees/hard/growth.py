@@ -13,12 +13,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import BoolArray, FloatArray, IndexArray, frozen, inlined, kernel
-from ..core.rows import Groups, add_row, cell, group_rows, margin_of, project
+from ..core.rows import Groups, add_row, group_rows, margin_of, part_of, project
 from ..core.tree import Tree
 from .care import splits_of
 from .problem import DEEPEST, Problem
 from .solver import Surrogate, count_terms, fit_split, length_of
-from .thresholds import ENTROPY, ERRORS, SQUARES, NodeRows, best_column, best_cut, sample_rows
+from obtrees.hard.thresholds import (
+    ENTROPY,
+    ERRORS,
+    SQUARES,
+    NodeRows,
+    Screening,
+    best_column,
+    best_cut,
+    sample_rows,
+)
 from ..threads import in_ranges
 
 f32 = np.float32
@@ -75,7 +84,7 @@ def grow_by(problem: Problem, tree: Tree, choose: Callable[[Groups, IndexArray],
     leaf, nodes, depths = problem.route(tree).copy(), tree.leaves, tree.depths[tree.leaves]
     groups = group_rows((np.cumsum(tree.is_leaf) - 1)[leaf], len(nodes))
     parents, new_splits, origin = [], [], np.arange(tree.n_nodes)
-    while len(nodes):
+    while len(nodes) and len(origin) + 2 * len(nodes) <= problem.most_nodes:
         splits, n_nodes = choose(groups, problem.max_depth - depths), len(origin)
         divides, rows, offsets = (
             splits.any(axis=1),
@@ -83,7 +92,7 @@ def grow_by(problem: Problem, tree: Tree, choose: Callable[[Groups, IndexArray],
             np.zeros(2 * len(nodes) + 1, int),
         )
         offsets = offsets[
-            : 1 + _divide(problem.X, (*groups, splits, divides), (rows, offsets), leaf, n_nodes)
+            : 1 + _divide(problem.rows, (*groups, splits, divides), (rows, offsets), leaf, n_nodes)
         ]
         parents.append(nodes[divides])
         new_splits.append(splits[divides])
@@ -186,6 +195,8 @@ def _node_rows(
             if not number[y[row]]:
                 number[y[row]] = n_labels = n_labels + 1
             labels[i] = number[y[row]] - 1
+    for i in range(n_rows if n_classes == 2 and len(y) else 0):  # two classes keep their order
+        labels[i] = y[rows[i]]
     for k in range(len(residuals)):
         mean, variance, first = 0.0, 0.0, residuals[k, rows[0]]
         for row in rows:
@@ -199,13 +210,14 @@ def _node_rows(
     return NodeRows(rows, labels, target, weight, max(n_labels, 2), criterion), unit + (n_labels > 1), total
 
 # %% ../../nbs/library/hard/growth.ipynb #af980f81
-_SAMPLED_ROWS = 1000  # enough to choose a direction; its threshold is then found on all rows
+_SAMPLED_ROWS = 1000  # full rows are enough to choose a direction; its threshold is then found on all rows
 _BALANCED_FROM = DEEPEST // 2  # which leaves room to halve any table down to single rows
 
 
 class _Growth(NamedTuple):
     surrogate: Surrogate
-    min_weight: float
+    screening: Screening
+    n_sampled: int
     deep: int  # the room that is left at the depth `_BALANCED_FROM`
     least_gain: float
     counts_mistakes: bool
@@ -222,28 +234,27 @@ def _split_node(
     split: FloatArray,
 ) -> float:
     """Fill `split`, which starts as zeros, and return its gain."""
-    best, column, threshold = best_column(X, node, columns, how.min_weight)
+    best, column, threshold = best_column(X, node, columns, how.screening)
     split[column], split[-1] = 1, -threshold
     if how.surrogate.max_terms == 1 or len(columns) == 1:
         return best
-    sample = sample_rows(node, np.int64(_SAMPLED_ROWS))
-    part = np.empty((len(sample.rows), len(columns)), f32)
-    for i in range(len(part)):
-        for c in range(len(columns)):
-            part[i, c] = cell(X, sample.rows[i], columns[c])
-    sample = NodeRows(np.arange(len(part)), *sample[1:])
+    sample = sample_rows(node, how.n_sampled)
+    part, (_, min_weight, all_signs) = part_of(X, sample.rows, columns), how.screening
+    sample, signs = NodeRows(np.arange(len(sample.rows)), *sample[1:]), all_signs[: len(columns)].copy()
+    for c in range(len(signs)):
+        signs[c] = all_signs[columns[c]]
     l1, l2 = how.surrogate.l1 / unit, how.surrogate.l2 * len(columns) / X.shape[1]
     wide, margins = np.zeros(X.shape[1] + 1, f32), np.empty(len(node.rows), f32)
     for attempt in range(len(draws) if node.n_labels > 2 else 1):
         w = np.zeros(len(columns) + 1, f32)
-        _direction(part, sample, Surrogate(l1, l2, *how.surrogate[2:]), draws[attempt], w)
+        _direction(part, sample, Surrogate(l1, l2, *how.surrogate[2:5], signs), draws[attempt], w)
         if count_terms(w) < 2:
             continue
         length = min(length_of(w), 1.0)
         for c in range(len(columns)):
             wide[columns[c]] = w[c] / length
         project(X, node.rows, wide, margins)
-        gain, threshold = best_cut(margins, node, how.min_weight)
+        gain, threshold = best_cut(margins, node, min_weight, 1.0 if len(signs) else 0.0)
         if gain > best + 1e-6 * (1 + abs(gain)):
             for j in range(len(wide)):
                 split[j] = wide[j]
@@ -266,8 +277,10 @@ def _split_nodes(
         if room[g] > 0 and offsets[g + 1] - offsets[g] > 1:
             by_errors = how.counts_mistakes and room[g] == 1
             node, unit, total = _node_rows(rows[offsets[g] : offsets[g + 1]], data, n_classes, by_errors)
-            if unit * total > how.least_gain and total >= 2 * how.min_weight:
-                own = _Growth(how.surrogate, max(how.min_weight, (room[g] <= how.deep) * total / 4), *how[2:])
+            n_screened, min_weight, signs = how.screening
+            if unit * total > how.least_gain and total >= 2 * min_weight:
+                min_weight = max(min_weight, (room[g] <= how.deep) * total / 4)
+                own = _Growth(how.surrogate, Screening(n_screened, min_weight, signs), *how[2:])
                 gain = _split_node(X, node, unit, columns[g % len(columns)], own, draws[g], splits[g])
                 for j in range(0 if gain * unit > how.least_gain else splits.shape[1]):
                     splits[g, j] = 0
@@ -281,19 +294,21 @@ def grow(
     tries: int = 1,
     n_columns: int | None = None,
     least_gain: float | None = None,
+    n_screened: int | None = None,
 ) -> Tree:
     """Split every leaf that can gain more than `least_gain`, by default the penalty.
 
-    Each node tries so many partitions of its classes, on `n_columns` of the columns.
+    Each node tries so many partitions of its classes, on `n_columns` of the columns. Weak signals need the
+    columns to be ranked on more rows than usual, `n_screened`.
     """
     min_weight = (
         (problem.min_cases > 1) * (problem.min_cases - 0.5) * problem.weight.sum() / problem.n_cases.sum()
     )
     least_gain = max(problem.alpha if least_gain is None else least_gain, 1e-20)
     deep = int(problem.max_depth - _BALANCED_FROM)
-    how = _Growth(
-        problem.surrogate(3), float(min_weight), deep, float(least_gain), problem.objective.counts_mistakes
-    )
+    screening = Screening(n_screened or problem.n_screened(n_columns), float(min_weight), problem.signs)
+    n_sampled, counts_mistakes = int(_SAMPLED_ROWS / problem.density), problem.objective.counts_mistakes
+    how = _Growth(problem.surrogate(3), screening, n_sampled, deep, float(least_gain), counts_mistakes)
     width, data = problem.X.shape[1], (problem.y, np.empty((0, 0)), problem.weight)
     if (residuals := problem.residuals(tree)) is not None:
         data = frozen([], np.int64), np.array(residuals.T, order="C"), problem.weight
@@ -303,7 +318,7 @@ def grow(
         if n_columns is not None and n_columns < width:
             columns = np.sort(rng.random((groups.n_groups, width)).argpartition(n_columns)[:, :n_columns])
         level = *groups, room, columns, rng.random((groups.n_groups, tries, 2)), splits
-        work = partial(_split_nodes, problem.X, data, problem.n_classes, level, how)
+        work = partial(_split_nodes, problem.rows, data, problem.n_classes, level, how)
         in_ranges(work, groups.offsets, 16 * width, problem.n_jobs)
         return splits
 

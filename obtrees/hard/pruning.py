@@ -66,7 +66,7 @@ def _cut_to_size(tree: Tree, as_leaf: FloatArray, price: FloatArray, max_leaves:
 def prune_by_cost(problem: Problem, tree: Tree) -> Tree:
     """Return the subtree with the lowest objective, or about the lowest within the limit on leaves."""
     tree = problem.relabel(without_empty_branches(tree), every_node=True)
-    as_leaf = node_losses(problem, tree) + problem.leaf_penalty(tree)
+    as_leaf = node_losses(problem, tree) + problem.objective.leaf_penalty(tree)
     price = problem.alpha * np.maximum(np.abs(tree.weights).sum(axis=1), 1) + 1e-12 * as_leaf
     kept = _savings(tree.left, tree.right, as_leaf, price) > 0
     if problem.max_leaves is not None and kept.sum() >= problem.max_leaves:
@@ -104,7 +104,7 @@ def with_final_splits(problem: Problem, tree: Tree) -> Tree:
             break
         tree = smaller
     splits, gaps = splits_of(tree), np.tile([-np.inf, np.inf], (tree.n_nodes, 1))
-    _gaps(problem.X, leaf, (tree.parents, tree.right), splits, gaps)
+    _gaps(problem.rows, leaf, (tree.parents, tree.right), splits, gaps)
     below, above = gaps[tree.splits].T
     clearance = (above - below) * np.where(np.count_nonzero(tree.weights[tree.splits], axis=1) == 1, 0.5, 0.1)
     splits[tree.splits, -1] -= np.clip(0, below + clearance, above - clearance)

@@ -96,7 +96,9 @@ class Jitter:
         self, problem: Problem, rng: np.random.Generator, enough_rows: int = 20_000, most_copies: int = 4
     ) -> None:
         self.problem, self.rng, X = problem, rng, problem.X
-        self.n_copies = int(np.clip(enough_rows - len(X), 0, most_copies * len(X)))
+        self.n_copies = int(np.clip(enough_rows - X.shape[0], 0, most_copies * X.shape[0])) * (
+            problem.density == 1
+        )
         if self.n_copies:
             low, high = X.min(axis=0), X.max(axis=0)
             self.limits = np.array([low, high, ((low == X) | (high == X)).all(axis=0)])
@@ -226,8 +228,8 @@ def _model(problem: Problem, tree: Tree, splits: FloatArray) -> tuple[_Model, fl
 def _data(problem: Problem, unit: float) -> tuple[FloatArray, IndexArray, FloatArray, FloatArray]:
     n_rows, weight = len(problem.y), problem.weight / problem.weight.mean()
     if problem.regression:
-        return problem.X, frozen(np.zeros(n_rows, np.int64)), problem.y / unit, weight
-    return problem.X, problem.y, np.empty((n_rows, 0)), weight
+        return problem.rows, frozen(np.zeros(n_rows, np.int64)), problem.y / unit, weight
+    return problem.rows, problem.y, np.empty((n_rows, 0)), weight
 
 # %% ../../nbs/library/hard/refinement.ipynb #f2461200
 @kernel
@@ -340,4 +342,6 @@ def refine(
             model, unit = _model(rows, tree, optimizer.splits)
         optimizer.run(epoch, _data(rows, unit), model, rng)
         splits[nodes] = np.where(oblique, optimizer.splits, splits[nodes])
+    if len(problem.signs):  # the weight of a constrained column may shrink, but not turn round
+        splits[:, :-1] *= (problem.signs == 0) | (splits[:, :-1] * tree.weights > 0)
     return problem.relabel(with_splits(tree, splits))

@@ -19,6 +19,7 @@ from ..core.tree import Tree, cut
 from .care import climb, splits_of, with_splits
 from .growth import grow, grow_by, single_leaf
 from .linear import largest_terms
+from .monotone import with_agreeing_terms
 from .problem import Problem
 from .pruning import prune_by_cost
 from .refinement import refine
@@ -109,6 +110,7 @@ def given_start(problem: Problem, tree: Tree, rescale: bool = True) -> Tree:
     weights = tree.weights * largest_terms(tree.weights, problem.max_terms)
     linear = single_leaf(problem).linear and tree.linear  # only linear leaves can go on from linear leaves
     tree = replace(tree, weights=weights, linear=linear, counts=None, shortened=None)
+    tree = with_agreeing_terms(tree, problem.signs)
     tree = _at_surrogate_scale(problem, tree) if rescale else problem.relabel(tree)
     return prune_by_cost(problem, tree) if tree.n_leaves > (problem.max_leaves or np.inf) else tree
 
@@ -152,5 +154,6 @@ def cart_start(problem: Problem, rng: np.random.Generator) -> Tree:
     cart = kind(
         max_depth=problem.max_depth, min_weight_fraction_leaf=fewest, random_state=int(rng.integers(2**31))
     )
+    cart.max_leaf_nodes = problem.most_nodes // 2 if problem.density < 1 else None
     tree = from_cart(cart.fit(problem.X, problem.y, problem.weight))
     return given_start(problem, replace(tree, values=np.zeros((tree.n_nodes, problem.n_classes))))

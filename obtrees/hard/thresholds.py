@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import FloatArray, IndexArray, kernel
-from ..core.rows import cell
+from ..core.rows import SparseRows, add_row, by_layout, cell, entry, n_entries, part_of
 
 # %% ../../nbs/library/hard/thresholds.ipynb #7e90e653
 f32 = np.float32
@@ -70,8 +70,11 @@ def _xlogx(x: float) -> float:
 
 
 @kernel
-def best_cut(values: FloatArray, node: NodeRows, min_weight: float) -> tuple[float, float]:
-    """Return the best cut's gain over no cut (-inf if none exists), and its threshold, between two rows."""
+def best_cut(values: FloatArray, node: NodeRows, min_weight: float, sign: float) -> tuple[float, float]:
+    """Return the best cut's gain over no cut (-inf if none exists), and its threshold, between two rows.
+
+    With a `sign` of 1, the right side must have the higher mean target or label; with -1, the lower.
+    """
     order, (_, labels, target, weight, n_labels, criterion) = _sorted_order(values), node
     left, total, terms = np.zeros(n_labels), np.zeros(n_labels), np.empty(n_labels)
     n_left, n_total, inner, last = 0.0, 0.0, 0.0, len(order) - 1
@@ -102,7 +105,8 @@ def best_cut(values: FloatArray, node: NodeRows, min_weight: float) -> tuple[flo
                 score = -(left[0] ** 2) / n_left - (total[0] - left[0]) ** 2 / n_right
             else:
                 score = min(left[1] + total[0] - left[0], left[0] + total[1] - left[1])
-            if score < best:
+            up = int(criterion != SQUARES)
+            if score < best and sign * (total[up] * n_left - left[up] * n_total) >= 0:
                 best, threshold = score, (np.float64(below) + above) / 2
     return uncut - best, threshold
 
@@ -130,14 +134,11 @@ def sample_rows(node: NodeRows, limit: int) -> NodeRows:
     return NodeRows(rows[:n], labels[:n], target[:n], weight[:n], node.n_labels, node.criterion)
 
 # %% ../../nbs/library/hard/thresholds.ipynb #e704f4f5
-@kernel
-def _histograms(X: FloatArray, node: NodeRows, columns: IndexArray) -> FloatArray:
-    """Return the weight in each (bin, class, column)."""
-    n_rows, width, n_bins = len(node.rows), len(columns), min(max(len(node.rows), 8), 32)
-    squashed, low, high = np.empty((n_rows, width), f32), np.ones(width, f32), np.full(width, -1, f32)
+def _dense_histograms(squashed: FloatArray, node: NodeRows) -> FloatArray:
+    """Return the weight in each (bin, class, column), given a copy of the node's part of the table."""
+    (n_rows, width), n_bins = squashed.shape, min(max(len(node.rows), 8), 32)
+    low, high = np.ones(width, f32), np.full(width, -1, f32)
     for i in range(n_rows):
-        for c in range(width):
-            squashed[i, c] = cell(X, node.rows[i], columns[c])
         for c in range(width):
             value = squashed[i, c] / (f32(1) + abs(squashed[i, c]))
             squashed[i, c], low[c], high[c] = value, min(low[c], value), max(high[c], value)
@@ -153,6 +154,28 @@ def _histograms(X: FloatArray, node: NodeRows, columns: IndexArray) -> FloatArra
             if node.criterion == SQUARES:
                 counts[b, 1, c] += weight - own
     return counts
+
+# %% ../../nbs/library/hard/thresholds.ipynb #0194fbd7
+def _sparse_histograms(part: SparseRows, node: NodeRows) -> FloatArray:
+    n_rows, width = part.shape
+    sums, counts = np.zeros(width + 1, f32), np.zeros((2, node.n_labels, width), f32)
+    total, is_target = np.zeros(node.n_labels), node.criterion == SQUARES
+    for i in range(n_rows):
+        add_row(part, i, f32(1 / n_rows), sums)
+    for i in range(n_rows):
+        own = node.weight[i] * (node.target[i] if is_target else f32(1))
+        for label, weight in ((node.labels[i], own), (1, node.weight[i] - own)):
+            total[label] += weight
+            for k in range(n_entries(part, i) if weight else 0):
+                c, value = entry(part, i, k)
+                counts[1, label, c] += weight * ((value > sums[c]) != (sums[c] < 0))
+    for label in range(node.n_labels):
+        for c in range(width):
+            counts[0, label, c] = max(total[label] - counts[1, label, c], -np.inf if is_target else 0.0)
+    return counts
+
+
+_histograms = by_layout(_dense_histograms, _sparse_histograms)
 
 # %% ../../nbs/library/hard/thresholds.ipynb #6a385c63
 @kernel
@@ -190,18 +213,26 @@ def _rough_gains(counts: FloatArray, criterion: int) -> FloatArray:
 
 # %% ../../nbs/library/hard/thresholds.ipynb #82279d7d
 _FINALISTS = 3  # the histograms are rough, so their runners-up are sorted too
-_SCREENED_CELLS = 16_384  # how much of a node's table the histograms read
+_MOST_TRIES = 100  # columns that turn out to have no allowed cut
+
+
+class Screening(NamedTuple):
+    """How many rows the histograms read, the least weight on a side, and the columns' signs, if any."""
+
+    n_rows: int
+    min_weight: float
+    signs: FloatArray
 
 
 @kernel
 def best_column(
-    X: FloatArray, node: NodeRows, columns: IndexArray, min_weight: float
+    X: FloatArray, node: NodeRows, columns: IndexArray, how: Screening
 ) -> tuple[float, int, float]:
     """Return the gain (-inf if there is no cut), the column and the threshold of the best single column."""
-    sample = sample_rows(node, max(_SCREENED_CELLS // len(columns), 64))
-    gains = _rough_gains(_histograms(X, sample, columns), node.criterion)
+    sample = sample_rows(node, how.n_rows)
+    gains = _rough_gains(_histograms(part_of(X, sample.rows, columns), sample), node.criterion)
     best, values, n_cuts = (-np.inf, 0, 0.0), np.empty(len(node.rows), f32), 0
-    for _ in range(len(columns)):
+    for _ in range(min(len(columns), _MOST_TRIES)):
         leader = 0
         for c in range(len(columns)):
             leader = c if gains[c] > gains[leader] else leader
@@ -209,7 +240,8 @@ def best_column(
             break
         for i in range(len(values)):
             values[i] = cell(X, node.rows[i], columns[leader])
-        gains[leader], (gain, threshold) = -1, best_cut(values, node, min_weight)
+        sign = how.signs[columns[leader]] if len(how.signs) else 0.0
+        gains[leader], (gain, threshold) = -1, best_cut(values, node, how.min_weight, sign)
         n_cuts += gain > -np.inf
         if gain > best[0]:
             best = gain, columns[leader], threshold
