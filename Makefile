@@ -18,7 +18,8 @@ demo: $(VENV)/.core
 	$(VENV)/bin/obtrees compare letter --quick --out demo
 
 lab: $(VENV)/.lab
-	$(VENV)/bin/jupyter lab --notebook-dir nbs nbs/learn/index.ipynb $(if $(filter 0,$(shell id -u)),--allow-root)
+	$(VENV)/bin/jupyter lab --notebook-dir nbs --LabApp.default_url=/lab/tree/learn/index.ipynb \
+		$(if $(filter 0,$(shell id -u)),--allow-root)
 
 test: $(VENV)/.dev
 	$(ONE_THREAD) $(VENV)/bin/pytest -n auto --maxprocesses 4 --dist worksteal

@@ -1,12 +1,13 @@
-# The site. Paths are relative to nbs/. The sidebar follows the folders: a page's place is the `order` in its
-# title cell, and a package takes the title and the place of its index page.
+# The site. Paths are relative to nbs/. The sidebar follows the folders: a page's place is the `order` in
+# its title cell, and a package takes the title and the place of its index page.
 format:
   html:
-    theme: [cosmo, styles.scss]
+    theme: [cosmo, site/styles.scss]
+    css: site/font/math.css
     toc: true
     notebook-view: false
     notebook-links: false
-    include-after-body: site.html
+    include-after-body: [site/scripts.html, site/sliders.html, site/search.html]
     html-math-method: mathml  # needs no script from the network
     grid:
       body-width: 960px
@@ -15,7 +16,7 @@ format:
       gutter-width: 1.2rem
 
 wrap: preserve
-filters: [readme.lua, imports.lua, site.lua]
+filters: [site/readme.lua, site/imports.lua, site/pages.lua, site/sliders.lua]
 
 website:
   page-navigation: true

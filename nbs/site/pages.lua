@@ -16,33 +16,26 @@ local function without_outside_scripts(meta)
   return meta
 end
 
--- A figure links to its own file. site.html shows it at full size in place.
+-- A figure links to its own file. scripts.html shows it at full size in place.
 local function enlargeable(image)
   return pandoc.Link(image, image.src, "Enlarge", { class = "enlarge" })
 end
 
--- Copy this page's notebook into the site, and return its file name.
-local function publish_notebook()
-  local project, page = quarto.project.directory, quarto.doc.input_file
-  local relative = pandoc.path.make_relative(page, project)
-  local copy = pandoc.path.join({ quarto.project.output_directory, relative })
-  local source <close> = assert(io.open(pandoc.path.join({ project, "..", "nbs", relative }), "rb"))
-  pandoc.system.make_directory(pandoc.path.directory(copy), true)
-  local target <close> = assert(io.open(copy, "wb"))
-  target:write(source:read("a"))
-  return relative
+-- The text of a Markdown image describes it, as in Jupyter, and is no caption. A cell's `fig-cap` is one.
+local function uncaptioned(figure)
+  local image = figure.content[1].content[1]
+  if image and image.t == "Image" and not image.attributes["fig-alt"] then
+    image.attributes["fig-alt"], image.caption = pandoc.utils.stringify(image.caption), {}
+    return pandoc.Para({ image })
+  end
 end
-
-local STILL = [[<p class="still">The picture below is a still. In Jupyter it is live, with controls to move:
-<a data-notebook="%s" download>download this notebook</a>, or run <code>make lab</code> in a clone and open
-<code>nbs/%s</code>.</p>]]
 
 local function is_heading(block, text)
   return block.t == "Header" and pandoc.utils.stringify(block):match(text)
 end
 
--- Say under "Explore" where the widget runs, and fold each "Solution" up to the next heading.
-local function sections(doc)
+-- Fold each "Solution" up to the next heading.
+local function folded_solutions(doc)
   local blocks, folded = pandoc.Blocks({}), false
   for _, block in ipairs(doc.blocks) do
     if folded and block.t == "Header" then
@@ -55,10 +48,6 @@ local function sections(doc)
     else
       blocks:insert(block)
     end
-    if is_heading(block, "^Explore") then
-      local notebook = publish_notebook()
-      blocks:insert(pandoc.RawBlock("html", STILL:format(pandoc.path.filename(notebook), notebook)))
-    end
   end
   if folded then
     blocks:insert(pandoc.RawBlock("html", "</details>"))
@@ -67,4 +56,7 @@ local function sections(doc)
   return doc
 end
 
-return { { Meta = without_outside_scripts, Image = enlargeable, Pandoc = sections } }
+return {
+  { Figure = uncaptioned },
+  { Meta = without_outside_scripts, Image = enlargeable, Pandoc = folded_solutions },
+}
