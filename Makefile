@@ -50,8 +50,10 @@ run: export
 	$(VENV)/bin/nbdev_clean
 
 docs: $(VENV)/.dev $(QUARTO_ENV)
-	rm -rf _proc
-	$(WITH_QUARTO) $(VENV)/bin/nbdev_docs
+	rm -rf _proc _docs
+	$(WITH_QUARTO) $(VENV)/bin/nbdev_proc_nbs
+	$(WITH_QUARTO) quarto render _proc --no-cache
+	mv _proc/_docs _docs
 	$(VENV)/bin/python nbs/reference/_generate.py _docs
 
 readme: $(VENV)/.dev $(QUARTO_ENV)

@@ -2,5 +2,6 @@
 project:
   type: website
   output-dir: _docs
+  resources: [site/font/LICENSE.txt]
 
 metadata-files: [nbdev.yml, ../_quarto.yml]

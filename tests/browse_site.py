@@ -16,6 +16,9 @@ import obtrees
 SITE = Path(__file__).resolve().parents[1] / "_docs"
 PAGES = sorted(page.relative_to(SITE).as_posix() for page in SITE.rglob("*.html"))
 PHONE, LAPTOP = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
+ALL_THAT_SCROLLS_SAYS_SO = """[...document.querySelectorAll("main *")]
+    .filter(box => box.scrollWidth > box.clientWidth + 1 && getComputedStyle(box).overflowX == "auto")
+    .every(box => box.previousElementSibling?.matches(".scrolls:not([hidden])"))"""
 
 
 class QuietHandler(SimpleHTTPRequestHandler):
@@ -43,7 +46,7 @@ def tab(address):
             tab.faults.append(f"outside request: {route.request.url}")
             route.abort()
 
-        tab.route(lambda url: not url.startswith(address), refuse)
+        tab.route(lambda url: not url.startswith((address, SITE.as_uri())), refuse)
         tab.on("pageerror", lambda error: tab.faults.append(f"script error: {error}"))
         yield tab
 
@@ -55,6 +58,7 @@ def test_a_page_fits_and_needs_nothing_outside(page, tab, address):
     tab.goto(address + page)
     tab.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
     assert tab.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    tab.wait_for_function(ALL_THAT_SCROLLS_SAYS_SO)
 
     tab.set_viewport_size(LAPTOP)
     clipped = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText)"
@@ -84,6 +88,61 @@ def test_a_chapter_folds_its_solutions_and_offers_its_notebook(tab, address):
     assert download.value.path().read_bytes() == (SITE.parent / "nbs/learn/3_tao.ipynb").read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("page", "name", "start"),
+    [
+        ("tao", "step", "0"),
+        ("search", "alpha", "0.1"),
+        ("soft_tree", "temperature", "1"),
+        ("hardening", "temperature", "1"),
+    ],
+)
+def test_a_slider_moves_its_picture_on_a_phone_with_no_server(page, name, start, tab):
+    tab.set_viewport_size(PHONE)
+    tab.goto((SITE / f"learn/{page}.html").as_uri())
+    expect(tab.locator(".slider output")).to_have_text(start)
+    slider, picture, seen = tab.get_by_role("slider", name=name), tab.locator(".slider ~ * img"), []
+    for key in ("Home", "End", "Home"):
+        slider.press(key)
+        seen.append(picture.get_attribute("src"))
+    assert seen[0] == seen[2] != seen[1]
+    assert tab.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_formulas_use_the_sites_own_font(tab, address):
+    tab.goto(address + "learn/tao.html")
+    fonts = "document.fonts.ready.then(all => [...all].filter(f => f.status == 'loaded').map(f => f.family))"
+    assert "STIX Two Math" in tab.evaluate(fonts)
+
+
+def search(tab, address, query):
+    """Type `query` into the search box of a freshly opened page."""
+    tab.goto(address + "learn/index.html")
+    tab.locator("#quarto-search button").first.click()
+    tab.locator("input.aa-Input").fill(query)
+
+
+@pytest.mark.parametrize("size", [PHONE, LAPTOP], ids=["phone", "laptop"])
+@pytest.mark.parametrize(
+    ("query", "page", "hit"),
+    [
+        ("max_terms", "reference/TAOClassifier.html", "#item-max_terms + strong"),
+        ("freezes crowd", "learn/tao.html", ":target mark"),
+        ("draw_dozen", "learn/tao.html", ":target mark"),  # in folded code
+    ],
+)
+def test_a_search_hit_is_in_view_below_the_header(query, page, hit, size, tab, address):
+    tab.set_viewport_size(size)
+    search(tab, address, query)
+    tab.locator(f".aa-Item a[href*='{page}'][href*='#']").first.click()
+    tab.wait_for_url(f"**/{page}*")
+    on_top = """selector => {
+        const hit = document.querySelector(selector), box = hit.getClientRects()[0];
+        return hit.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
+    }"""
+    tab.wait_for_function(on_top, arg=hit)
+
+
 def searches():
     """Return the pages that would answer a search for each public name and argument."""
     owners = {}
@@ -99,8 +158,7 @@ def searches():
 
 def test_search_finds_every_name_and_argument_among_its_first_three_hits(tab, address):
     tab.set_viewport_size(LAPTOP)
-    tab.goto(address + "index.html")
-    tab.locator("#quarto-search button").first.click()
+    search(tab, address, "")
     missed = {}
     for word, pages in searches().items():
         tab.locator("input.aa-Input").fill(word)
