@@ -18,7 +18,7 @@ import pandas as pd
 
 import obtrees
 from ..core.files import write_atomically
-from ..tables.columns import has_id_name
+from ..tables.describing import has_id_name
 from ..tables.reading import find_column
 
 # %% ../../nbs/library/cli/files.ipynb #a7481b49

@@ -21,7 +21,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, _safe_indexing, check_array
 
 from ..arrays import BoolArray, FloatArray, IndexArray
-from .cases import Cases, find_cases, ordinary_shares
+from .cases import Cases, ordinary_shares
 from obtrees.core.checks import (
     check_choice,
     check_number,
@@ -31,11 +31,13 @@ from obtrees.core.checks import (
     class_numbers,
     with_class_weights,
 )
+from .level_scores import Encoded, with_level_scores
 from .scaling import Scaling, fit_scaling, mean_and_deviation
 from .storage import earlier_parameters, save
 from .tree import Tree
 from .tree_sum import IDENTITY, Link, TreeSum
-from ..tables.encoding import Encoding, _as_array, _as_frame, fit_encoding
+from ..tables.encoding import Encoding, filled_frame, fit_encoding, with_unused_columns
+from ..tables.matrices import TRAINING_BYTES, as_array, as_csr, check_dense_size
 
 # %% ../../nbs/library/core/base.ipynb #f3c08a99
 def _with_outputs_scaled(tree: Tree, factor: FloatArray, shift: FloatArray) -> Tree:
@@ -52,6 +54,8 @@ class Training(NamedTuple):
     A classifier's `y` holds class numbers. A regressor's holds (rows, outputs) standardised targets, with
     `target` as their centre and scale, and `classes` is None. `cases` lists the distinct rows, and `ordinary`
     holds their shares that are not wild. `kept` marks the user's rows that have a weight, and so are here.
+    `source` is the user's row behind each; level scores may divide one into several. If training goes on from
+    a model, `origin` holds each feature's number in that model, or -1 for one that is new.
     """
 
     X: FloatArray
@@ -64,6 +68,8 @@ class Training(NamedTuple):
     cases: Cases
     ordinary: FloatArray
     kept: BoolArray
+    source: IndexArray
+    origin: IndexArray | None = None
 
     @property
     def unit(self) -> float:
@@ -83,13 +89,34 @@ class Training(NamedTuple):
             y=self.y[rows],
             weight=np.bincount(case, self.weight).astype(np.float64),
             cases=cases,
+            source=self.source[rows],
         )
 
     def for_every_row(self, outputs: FloatArray) -> FloatArray:
         """Return the rows' `outputs` with a row of NaN for each of the user's rows that had no weight."""
         padded = np.full((len(self.kept), outputs.shape[1]), np.nan)
-        padded[self.kept] = outputs
+        padded[self.source] = outputs
         return padded
+
+    def narrowed(self, features: IndexArray) -> "Training":
+        """Return the data with only these rising `features`, which must be columns of plain numbers."""
+        return self._replace(
+            X=self.X[:, features],
+            encoding=self.encoding.narrowed(features),
+            scaling=Scaling(
+                self.scaling.center[features], self.scaling.scale[features], self.scaling.spread[features]
+            ),
+            origin=None if self.origin is None else self.origin[features],
+        )
+
+    def inherit(self, tree: Tree) -> Tree:
+        """Return a tree of the model from which training goes on, over the present features."""
+        if (origin := self.origin) is None:
+            return tree
+        linear = tree.linear and replace(
+            tree.linear, weights=tree.linear.weights[..., origin] * (origin >= 0)
+        )
+        return replace(tree, weights=tree.weights[:, origin] * (origin >= 0), linear=linear)
 
     def to_raw(self, tree: Tree) -> Tree:
         """Return a trained tree in the units of the encoded columns and of the targets."""
@@ -105,18 +132,33 @@ class Training(NamedTuple):
         return _with_outputs_scaled(tree, 1 / deviation, -mean / deviation)
 
 # %% ../../nbs/library/core/base.ipynb #dc9e8a21
-def as_rows(X: Any) -> Any:
+def as_rows(X: Any, may_hold_text: bool = False) -> Any:
     """Return `X` as a frame, an array or a sparse matrix from which `take_rows` can pick."""
     if sparse.issparse(X):
-        return X.tocsr() if X.ndim == 2 else check_array(X, accept_sparse=True)
-    if (frame := _as_frame(X)) is not None:
+        return as_csr(X)
+    if (frame := filled_frame(X)) is not None:
         return frame
-    return _as_array(X)
+    if may_hold_text and np.asarray(X).dtype.kind in "OU":
+        return check_array(X, dtype=object, ensure_all_finite=False)
+    return as_array(X)
 
 
 def take_rows(X: Any, rows: IndexArray) -> Any:
     """Return some rows of a table from `as_rows`."""
     return X if len(rows) == X.shape[0] and (np.diff(rows) == 1).all() else _safe_indexing(X, rows)
+
+# %% ../../nbs/library/core/base.ipynb #ab45e194
+def _origin(old: Encoding, new: Encoding) -> IndexArray:
+    """Return each new feature's number among the `old` ones that were in use, or -1."""
+    origin = np.full(new.n_features, -1)
+    origin[np.isin(new.owners, old.in_use)] = np.flatnonzero(old.features_in_use)
+    return origin
+
+
+def _overlaid(scaling: Scaling, old: Scaling, origin: IndexArray) -> Scaling:
+    """Return `scaling`, but with the `old` one's entries for the features that have an `origin` there."""
+    names = "center", "scale", "spread"
+    return Scaling(*(np.where(origin >= 0, getattr(old, n)[origin], getattr(scaling, n)) for n in names))
 
 # %% ../../nbs/library/core/base.ipynb #0728dfcd
 _WILDEST = 1e15  # standard deviations; the square of a target must fit in a float32
@@ -133,6 +175,7 @@ class Model(BaseEstimator):
 
     encoding_: Encoding
     scaling_: Scaling
+    _reads_sparse = False  # whether training and prediction take the encoded rows as a CSR array
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to a JSON file that `obtrees.load` reads."""
@@ -151,13 +194,22 @@ class Model(BaseEstimator):
         self._check_fitted()
         if not self.encoding_.named:
             raise AttributeError("feature_names_in_ exists only on a model fitted on a DataFrame.")
-        return np.array([column.name for column in self.encoding_.columns], dtype=object)
+        return np.array(self.encoding_.names, dtype=object)
 
     @feature_names_in_.setter
     def feature_names_in_(self, names: None) -> None:
         # shap sets None to say that it will pass arrays, whose columns we match by position in any case.
         if names is not None:
             raise AttributeError("feature_names_in_ comes from the table that the model was fitted on.")
+
+    @property
+    def n_parameters_(self) -> int:
+        """The count of nonzero numbers that a prediction needs, level scores included.
+
+        A hard, constant leaf of K classes has K - 1.
+        """
+        total = self._tree_sum()
+        return total.n_parameters + int(self.encoding_.level_costs[total.used_features].sum())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -180,7 +232,7 @@ class Model(BaseEstimator):
 
     def _encode(self, X: Any) -> FloatArray:
         self._check_fitted()
-        return self.encoding_.transform(X)
+        return self.encoding_.transform(X, self._reads_sparse)
 
     def _read_like(self, other: "Model") -> None:
         """Take over the columns and classes of a fitted model."""
@@ -199,25 +251,40 @@ class Model(BaseEstimator):
         check_choice("warm_start", settings.get("warm_start", False), [True, False])
         if settings.get("warm_start") and hasattr(self, "encoding_"):
             like = self
-        X = as_rows(X) if like is None else like.encoding_.transform(X)
+        X = as_rows(X, may_hold_text=like is not None or settings.get("categorical_features") is not None)
         given = checked_weights(sample_weight, X.shape[0])
         y, weight, classes = self._targets(y, given, like)
-        kept, rows = weight > 0, np.flatnonzero(weight)
-        X, weight, given = take_rows(X, rows), weight[rows], given[rows]
-        if like is None:
-            n_jobs = effective_n_jobs(settings.get("n_jobs", 1))
-            encoding = fit_encoding(X, n_jobs, settings.get("categorical_features"))
-            X = encoding.transform(X)
-        cases = find_cases(X, y, given if repeats is None else repeats[rows])
-        first, _, n_cases = cases
-        ordinary, target = ordinary_shares(y[first], cases.totals(given), n_cases), None
+        kept, source = weight > 0, np.flatnonzero(weight)
+        repeats = (given if repeats is None else repeats)[source]
+        encoding, X, cases, rows, share = self._encode_training(
+            take_rows(X, source), y, given[source], repeats, like
+        )
+        y, source = y[rows], source[rows]
+        (first, _, n_cases), weight = cases, weight[source] * share
+        ordinary, target = ordinary_shares(y[first], cases.totals(given[source] * share), n_cases), None
         if classes is None:
             target = self._target_units(y[first], cases.totals(weight), ordinary)
             y = np.clip(y / target[1] - target[0] / target[1], -_WILDEST, _WILDEST)
-        encoding, scaling = (
-            (encoding, fit_scaling(X, first)) if like is None else (like.encoding_, like.scaling_)
+        scaling, origin = fit_scaling(X, first), None
+        if like is not None:
+            origin = _origin(like.encoding_, encoding)
+            scaling = _overlaid(scaling, like.scaling_, origin)
+        return Training(
+            X, y, weight, classes, encoding, scaling, target, cases, ordinary, kept, source, origin
         )
-        return Training(X, y, weight, classes, encoding, scaling, target, cases, ordinary, kept)
+
+    def _encode_training(self, X: Any, y: Any, weight: FloatArray, repeats: FloatArray, like: Any) -> Encoded:
+        counts = None if (repeats % 1).any() or (repeats == 1).all() else repeats.clip(max=2.0**40)
+        if like is None:
+            n_jobs, declared = getattr(self, "n_jobs", 1), getattr(self, "categorical_features", None)
+            encoding = fit_encoding(X, effective_n_jobs(n_jobs), declared, counts=counts, to_score=True)
+        else:
+            encoding = with_unused_columns(like.encoding_, X, counts)
+        if sparse.issparse(X) and not self._reads_sparse:
+            check_dense_size("Fitting", X.shape[0], X.shape[1], X.dtype.itemsize + TRAINING_BYTES)
+        if any(column.common is not None for column in encoding.categories.values()):
+            return with_level_scores(encoding, X, y, weight, repeats)
+        return Encoded.plainly(encoding, encoding.transform(X, self._reads_sparse, check=False), y, repeats)
 
     def _target_units(
         self, y: FloatArray, weight: FloatArray, ordinary: FloatArray
@@ -229,13 +296,28 @@ class Model(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any = None
     ) -> tuple[FloatArray, Any, FloatArray]:
         """Return rows, class numbers or standardised targets, and weights in this fitted model's terms."""
-        self._check_fitted()
-        return self._start_fit(X, y, sample_weight, like=self)[:3]
+        X = self._encode(X)
+        y, weight, classes = self._targets(y, checked_weights(sample_weight, X.shape[0]), self)
+        X, weight = take_rows(X, np.flatnonzero(weight)), weight[weight > 0]
+        if classes is None:
+            centre, scale = self._target_units(y, weight, np.ones(len(y)))
+            y = np.clip(y / scale - centre / scale, -_WILDEST, _WILDEST)
+        return X, y, weight
 
     def _keep_columns(self, training: Training) -> None:
+        """Finish a fit, once the trees are set."""
         self.encoding_, self.scaling_ = training.encoding, training.scaling
         if training.classes is not None:
             self.classes_ = training.classes
+        self._forget_unused()
+
+    def _forget_unused(self) -> None:
+        """Drop all that the encoding and the scaling know of the columns that no tree reads."""
+        encoding = self.encoding_.keeping(self._tree_sum().used_features)
+        width = encoding.n_features
+        origin = np.where(encoding.features_in_use, np.arange(width), -1)
+        neutral = Scaling(np.zeros(width), np.ones(width), np.zeros(width))
+        self.encoding_, self.scaling_ = encoding, _overlaid(neutral, self.scaling_, origin)
 
 # %% ../../nbs/library/core/base.ipynb #691971fd
 class Classifier(ClassifierMixin, Model):
@@ -311,6 +393,7 @@ class TreeModel(Model):
     """
 
     tree_: Tree
+    _stored_as = "tree"
 
     def get_depth(self) -> int:
         """Return the number of decision nodes on the longest path."""
@@ -362,11 +445,6 @@ class HardModel(Model):
         return self._tree_sum().outputs(self._encode(X))
 
     @property
-    def n_parameters_(self) -> int:
-        """The count of nonzero numbers that a prediction needs. A constant leaf of K classes has K - 1."""
-        return self._tree_sum().n_parameters
-
-    @property
     def feature_importances_(self) -> FloatArray:
         """Each input column's share of the model's work; all zeros if its prediction is a constant.
 
@@ -375,8 +453,7 @@ class HardModel(Model):
         count alike. So neither the columns' units nor the targets' play any part.
         """
         by_feature = self._tree_sum().importances(self.scaling_.spread)
-        sources = [feature.column for feature in self.encoding_.features]
-        return np.bincount(sources, by_feature, self.n_features_in_).astype(np.float64)
+        return np.bincount(self.encoding_.owners, by_feature, self.n_features_in_).astype(np.float64)
 
 
 class SumModel(HardModel):
@@ -388,6 +465,7 @@ class SumModel(HardModel):
     """
 
     sum_: TreeSum
+    _stored_as = "sum"
 
     def _tree_sum(self) -> TreeSum:
         self._check_fitted()
@@ -404,6 +482,7 @@ class ForestModel(HardModel):
 
     estimators_: list[Any]
     power_: float
+    _stored_as = "estimators"
 
     def _tree_sum(self) -> TreeSum:
         self._check_fitted()

@@ -8,14 +8,17 @@ __all__ = ['round_tree']
 # %% ../../nbs/library/core/rounding.ipynb #cba85277
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..arrays import BoolArray, FloatArray, IndexArray, frozen, kernel
 from .routing import apply_tree
 from .scaling import Scaling
 from .tree import Tree, sum_upwards
 from ..tables.encoding import Encoding
+from ..tables.matrices import NumberedColumns
 
 # %% ../../nbs/library/core/rounding.ipynb #664ba1bf
 def round_between(low: float, high: float) -> float:
@@ -28,7 +31,7 @@ def round_between(low: float, high: float) -> float:
 
 # %% ../../nbs/library/core/rounding.ipynb #208339f7
 @kernel
-def _gather(
+def _gather_dense(
     X: FloatArray, rows: IndexArray, used: IndexArray, weights: FloatArray, columns: FloatArray
 ) -> FloatArray:
     """Return the rows' sums over the features `used`, and copy as many of those as fit into `columns`."""
@@ -41,6 +44,17 @@ def _gather(
             columns[k, i] = row[np.uint64(used[k])]
         sums[i] = total
     return sums
+
+
+def _gather(
+    X: Any, rows: IndexArray, used: IndexArray, weights: FloatArray, columns: FloatArray
+) -> FloatArray:
+    """Do the same for a dense or a CSR array."""
+    if not sparse.issparse(X):
+        return _gather_dense(X, rows, used, weights, columns)
+    part = X[rows][:, used]
+    columns[:] = part[:, : len(columns)].toarray().T
+    return part @ weights
 
 # %% ../../nbs/library/core/rounding.ipynb #050c936c
 @kernel
@@ -121,9 +135,16 @@ def by_influence(weights: FloatArray, scaling: Scaling) -> IndexArray:
 
 
 def numeric_features(encoding: Encoding) -> BoolArray:
-    """Tell numbers and dates from the features that are only ever 0 or 1."""
-    yes_no = [c.kind == "boolean" or (c.whole and (c.low, c.high) == (0, 1)) for c in encoding.columns]
-    return np.array([feature.role == "value" and not yes_no[feature.column] for feature in encoding.features])
+    """Tell numbers, dates, ranks and scores from the features that are only ever 0 or 1."""
+    numeric = np.ones(encoding.n_features, dtype=bool)
+    if isinstance(columns := encoding.columns, NumberedColumns):
+        low, _, high, whole = columns.facts.T
+        numeric[columns.featured.searchsorted(columns.places)] = (low != 0) | (high != 1) | (whole == 0)
+        return numeric
+    yes_no = [c.kind == "boolean" or (c.whole and (c.low, c.high) == (0, 1)) for c in columns]
+    return np.array(
+        [role in ("value", "rank", "score") and not yes_no[i] for i, role, _ in encoding.features]
+    )
 
 
 def _leading(weights: FloatArray, numeric: BoolArray) -> float:
@@ -164,11 +185,11 @@ def _without_mirrors(
     weights: FloatArray, X: FloatArray, encoding: Encoding, numeric: BoolArray, scaling: Scaling
 ) -> FloatArray:
     """Return a copy of the (splits, features) `weights` with no weight on one level of each category."""
-    weights, owners = weights.copy(), np.array([feature.column for feature in encoding.features])
+    weights = weights.copy()
     influence = weights * scaling.spread * numeric
     rising = influence.max(axis=1) >= -influence.min(axis=1)  # the sign of the leading number
-    for position in [i for i, column in enumerate(encoding.columns) if column.kind == "category"]:
-        parts = slice(*np.searchsorted(owners, [position, position + 1]))
+    for position in [i for i, column in encoding.categories.items() if not (column.ordered or column.scores)]:
+        parts = encoding.parts(position)
         own = weights[:, parts]
         if not (own.any() if own.shape[1] == 2 else own.all(axis=1).any()):
             continue
@@ -220,10 +241,11 @@ def _runs(tree: Tree, X: FloatArray) -> tuple[IndexArray, list[int], list[int]]:
 def round_tree(tree: Tree, X: FloatArray, encoding: Encoding, scaling: Scaling) -> Tree:
     """Return the hard `tree`, in raw units, with round numbers and no dead or mirrored terms.
 
-    Every row of `X`, the encoded training rows, stays in its leaf. A split whose rows all go one way, or
+    Every row of `X`, the dense or CSR training rows, stays in its leaf. A split whose rows all go one way, or
     lie within rounding error of each other across it, is left as it is.
     """
-    X, numeric = frozen(X, np.float32 if X.dtype == np.float32 else np.float64), numeric_features(encoding)
+    X = X if sparse.issparse(X) else frozen(X, np.float32 if X.dtype == np.float32 else np.float64)
+    numeric = numeric_features(encoding)
     order, starts, lengths = _runs(tree, X)
     weights, bias, shortened = (
         tree.weights.copy(),

@@ -11,28 +11,30 @@ import json
 import math
 import re
 import warnings
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from msgspec import Meta, Struct, convert
 from numpy.typing import NDArray
 from sklearn.base import is_regressor
 
-from ..arrays import FloatArray
+from ..arrays import FloatArray, frozen
 from .files import write_atomically
 from .scaling import Scaling
 from .tree import LinearLeaves, Tree
-from ..pickles import restore
+from .tree_sum import Link, TreeSum
+from ..pickles import packed_if_sparse, restore
 from ..tables.columns import Column
 from ..tables.encoding import Encoding
 from ..tables.file_format import FileFormat
+from ..tables.matrices import NumberedColumns
 
 # %% ../../nbs/library/core/storage.ipynb #6a22d1ad
-_VERSION = 2
+_VERSION = 3
 _Index = Annotated[int, Meta(ge=-1, le=2**31)]
 _DTYPE = r"^[<>|](b1|[iu][1248]|f[248]|U\d{1,7}|O|[Mm]8\[[A-Za-z]{1,2}\])\Z"
 
@@ -52,9 +54,16 @@ class _Scaling(_Part):
     spread: list[float]
 
 
-class _Planes(_Part):
+class _Rows(_Part):
     features: list[list[_Index]]
     weights: list[list[float]]
+
+
+class _Matrix(_Rows):
+    width: Annotated[int, Meta(ge=1)]
+
+
+class _Planes(_Rows):
     bias: list[float]
 
 # %% ../../nbs/library/core/storage.ipynb #1e727fd0
@@ -68,12 +77,19 @@ class _Tree(_Planes):
     n_features: Annotated[int, Meta(ge=1)]
     left: list[_Index]
     right: list[_Index]
-    values: Annotated[list[list[float]], Meta(min_length=1)]
+    values: Annotated[list[list[float]], Meta(min_length=1)] | _Matrix
     support: list[float]
     regression: bool = False
-    counts: list[list[float]] | None = None
+    counts: list[list[float]] | _Matrix | None = None
     linear: _Linear | None = None
     shortened: list[list[tuple[float, float]]] | None = None
+
+
+class _Sum(_Part):
+    trees: Annotated[list[_Tree], Meta(min_length=1)]
+    weights: list[float]
+    intercept: list[float]
+    link: Literal["identity", "logistic", "softmax", "exp", "sort"]
 
 
 class _Model(_Part):
@@ -83,11 +99,13 @@ class _Model(_Part):
     encoding: dict[str, Any] | None = None
     scaling: _Scaling | None = None
     tree: _Tree | None = None
+    sum: _Sum | None = None
     estimators: Annotated[list[dict[str, Any]], Meta(min_length=1)] | None = None
     record: dict[str, Any] = {}
 
 # %% ../../nbs/library/core/storage.ipynb #561d18eb
 _MAX_FILE_BYTES = 2**30
+_ZEROS_DISCOUNT = 64
 
 
 class _Allowance:
@@ -125,18 +143,29 @@ def _read_array(content: _Array, memory: _Allowance) -> NDArray[Any]:
     return array
 
 # %% ../../nbs/library/core/storage.ipynb #1f279d14
-def _write_planes(weights: FloatArray, bias: FloatArray) -> dict[str, Any]:
+def _write_rows(weights: FloatArray) -> dict[str, Any]:
     features, nonzero = [np.flatnonzero(w).tolist() for w in weights], [w[w != 0].tolist() for w in weights]
-    return {"features": features, "weights": nonzero, "bias": bias.tolist()}
+    return {"features": features, "weights": nonzero}
+
+
+def _write_planes(weights: FloatArray, bias: FloatArray) -> dict[str, Any]:
+    return _write_rows(weights) | {"bias": bias.tolist()}
+
+
+def _write_matrix(values: FloatArray) -> Any:
+    is_sparse = 3 * np.count_nonzero(values) + 2 * len(values) < values.size
+    return _write_rows(values) | {"width": values.shape[1]} if is_sparse else values.tolist()
 
 
 def _write_tree(tree: Tree) -> dict[str, Any]:
-    content = {"soft": bool(tree.soft), "regression": bool(tree.regression), "n_features": tree.n_features}
-    arrays = {
-        name: getattr(tree, name) for name in ("left", "right", "values", "support", "counts", "shortened")
-    }
-    content |= {name: array.tolist() for name, array in arrays.items() if array is not None}
-    written: dict[str, Any] = content | _write_planes(tree.weights * ~tree.is_leaf[:, None], tree.bias)
+    written: dict[str, Any] = {"soft": bool(tree.soft), "regression": bool(tree.regression)}
+    written |= {"n_features": tree.n_features, "left": tree.left.tolist(), "right": tree.right.tolist()}
+    written |= _write_planes(tree.weights * ~tree.is_leaf[:, None], tree.bias)
+    written |= {"values": _write_matrix(tree.values), "support": tree.support.tolist()}
+    if tree.counts is not None:
+        written["counts"] = _write_matrix(tree.counts)
+    if tree.shortened is not None:
+        written["shortened"] = tree.shortened.tolist()
     if (linear := tree.linear) is not None:
         written["linear"] = _write_planes(linear.weights.reshape(-1, tree.n_features), linear.bias.ravel())
         if linear.low is not None and linear.high is not None:
@@ -144,9 +173,9 @@ def _write_tree(tree: Tree) -> dict[str, Any]:
     return written
 
 # %% ../../nbs/library/core/storage.ipynb #378d69ff
-def _read_weights(planes: _Planes, width: int, memory: _Allowance) -> FloatArray:
+def _read_weights(planes: _Rows, width: int, memory: _Allowance) -> FloatArray:
     n_terms = list(map(len, planes.features))
-    memory.charge(8 * len(n_terms) * width)
+    memory.charge(8 * len(n_terms) * width // _ZEROS_DISCOUNT)
     if n_terms != list(map(len, planes.weights)):
         raise ValueError("a node needs one weight for each of its `features`")
     rows, features = np.repeat(np.arange(len(n_terms)), n_terms), np.fromiter(chain(*planes.features), int)
@@ -154,24 +183,48 @@ def _read_weights(planes: _Planes, width: int, memory: _Allowance) -> FloatArray
         raise ValueError(f"each node's `features` must be rising indices from 0 to {width - 1}")
     dense = np.zeros((len(n_terms), width))
     dense[rows, features] = list(chain(*planes.weights))
-    return dense
+    return frozen(dense)  # which `Tree` need not copy
+
+
+def _read_matrix(content: Any, memory: _Allowance) -> Any:
+    if isinstance(content, _Matrix):
+        memory.charge(8 * len(content.features) * content.width)
+        return _read_weights(content, content.width, memory)
+    if content is not None and len(set(map(len, content))) != 1:
+        raise ValueError("the tree needs as many `values` and `counts` at each node")
+    return content and np.array(content)
 
 
 def _read_tree(content: _Tree, memory: _Allowance) -> Tree:
-    if len(set(map(len, content.values))) != 1:
-        raise ValueError("the tree needs as many `values` at each node")
-    values, width, linear = np.array(content.values), content.n_features, None
+    values, counts = _read_matrix(content.values, memory), _read_matrix(content.counts, memory)
+    width, linear = content.n_features, None
     if (part := content.linear) is not None:
         rest: list[Any] = [
             None if a is None else np.reshape(a, values.shape) for a in (part.bias, part.low, part.high)
         ]
         linear = LinearLeaves(_read_weights(part, width, memory).reshape(*values.shape, width), *rest)
     arrays: Any = content.left, content.right, _read_weights(content, width, memory), content.bias, values
-    more: Any = content.support, content.soft, content.regression, content.counts, linear, content.shortened
+    more: Any = content.support, content.soft, content.regression, counts, linear, content.shortened
     tree = Tree(*arrays, *more)
-    if tree.weights[tree.leaves].any():
+    if any(content.features[leaf] for leaf in tree.leaves):
         raise ValueError("a leaf has `features`, which only a split can have")
     return tree
+
+# %% ../../nbs/library/core/storage.ipynb #6652eb91
+def _write_sum(total: TreeSum) -> dict[str, Any]:
+    numbers = {"weights": total.weights.tolist(), "intercept": total.intercept.tolist()}
+    return {"trees": [*map(_write_tree, total.trees)], **numbers, "link": total.link.name}
+
+
+def _read_sum(content: _Sum, memory: _Allowance) -> TreeSum:
+    if not np.isfinite(content.weights + content.intercept).all():
+        raise ValueError("a weight or the intercept of the sum is not finite")
+    if not all(tree.regression for tree in content.trees):
+        raise ValueError("the trees of a sum must hold scores")
+    if content.link == "logistic" and len(content.intercept) != 1:
+        raise ValueError("the logistic link takes one score")
+    trees = tuple(_read_tree(tree, memory) for tree in content.trees)
+    return TreeSum(trees, np.array(content.weights), np.array(content.intercept), Link(content.link))
 
 # %% ../../nbs/library/core/storage.ipynb #453996d1
 _KINDS: dict[str, Any] = {}
@@ -198,11 +251,11 @@ def register(kind: _Class) -> _Class:
 
 # %% ../../nbs/library/core/storage.ipynb #ca650920
 def _reduce_part(part: Any) -> tuple[Any, ...]:
-    names = part.__struct_fields__ if isinstance(part, Struct) else [field.name for field in fields(part)]
-    return restore, (type(part).__name__, {name: getattr(part, name) for name in names})
+    names = [field.name for field in fields(part)] if is_dataclass(part) else part.__match_args__
+    return restore, (type(part).__name__, {name: packed_if_sparse(getattr(part, name)) for name in names})
 
 
-for _part in (Tree, LinearLeaves, Scaling, Encoding, Column, FileFormat):
+for _part in (Tree, LinearLeaves, TreeSum, Link, Scaling, Encoding, Column, NumberedColumns, FileFormat):
     copyreg.pickle(_part, _reduce_part)
 
 # %% ../../nbs/library/core/storage.ipynb #ceaf85ed
@@ -274,6 +327,8 @@ def _write_named(values: dict[str, Any]) -> dict[str, Any]:
         try:
             written[name] = _write_value(value)
         except TypeError as error:
+            if name in ("threshold", "pos_label"):
+                raise TypeError(f"its `{name}` decides its predictions, and {error}") from None
             warnings.warn(
                 f"The model is saved without its `{name}`: {error}. It predicts the same.", stacklevel=2
             )
@@ -295,11 +350,14 @@ def _write_model(model: Any, *, in_forest: bool = False) -> dict[str, Any]:
     if not in_forest:
         content["classes"] = None if is_regressor(model) else _write_array(model.classes_)
         content["encoding"] = model.encoding_.to_dict()
+        in_use = model.encoding_.features_in_use
         content["scaling"] = {
-            name: getattr(model.scaling_, name).tolist() for name in _Scaling.__struct_fields__
+            name: getattr(model.scaling_, name)[in_use].tolist() for name in _Scaling.__struct_fields__
         }
-    if "tree_" in state:
+    if model._stored_as == "tree":
         content["tree"] = _write_tree(model.tree_)
+    elif model._stored_as == "sum":
+        content["sum"] = _write_sum(model.sum_)
     else:
         content["estimators"] = [_write_model(member, in_forest=True) for member in model.estimators_]
     return content | {"record": _write_named({n: v for n, v in state.items() if _is_record(n, model)})}
@@ -319,13 +377,15 @@ def _read_model(content: _Model, memory: _Allowance, forest: Any = None) -> Any:
         return model
     else:
         _read_columns(content, model, memory)
-    if hasattr(model, "prediction_rule"):
+    if model._stored_as == "tree":
         model.tree_ = _read_tree(_required(content, "tree"), memory)
-    elif forest is None:
+    elif forest is not None:
+        raise ValueError("a forest's estimators must be hard trees")
+    elif model._stored_as == "sum":
+        model.sum_ = _read_sum(_required(content, "sum"), memory)
+    else:
         members = convert(_required(content, "estimators"), list[_Model])
         model.estimators_ = [_read_model(member, memory, model) for member in members]
-    else:
-        raise ValueError("a forest's estimators must be hard trees")
     _check_sum(model)
     return model
 
@@ -341,12 +401,15 @@ def _read_columns(content: _Model, model: Any, memory: _Allowance) -> None:
         Encoding.from_dict(_required(content, "encoding")),
         _required(content, "scaling"),
     )
-    if {len(scaling.center), len(scaling.scale), len(scaling.spread)} != {len(model.encoding_.features)}:
+    in_use, width = model.encoding_.features_in_use, model.encoding_.n_features
+    if {len(scaling.center), len(scaling.scale), len(scaling.spread)} != {in_use.sum()}:
         raise ValueError("the encoding and the scaling differ in their number of features")
     numbers = np.array([scaling.center, scaling.scale, scaling.spread])
     if not np.isfinite(numbers).all() or (numbers[1] <= 0).any():
         raise ValueError("the scaling is not finite, or a scale is not positive")
-    model.scaling_ = Scaling(*numbers)
+    center, scale, spread = np.zeros(width), np.ones(width), np.zeros(width)
+    center[in_use], scale[in_use], spread[in_use] = numbers
+    model.scaling_ = Scaling(center, scale, spread)
     if not is_regressor(model):
         model.classes_ = _read_array(_required(content, "classes"), memory)
         labels = model.classes_.tolist()
@@ -363,12 +426,14 @@ def _check_sum(model: Any) -> None:
         raise ValueError(
             f"a {type(model).__name__} needs a {'soft' if soft else 'hard'} tree that predicts {task}"
         )
-    if total.trees[0].n_features != len(model.encoding_.features):
+    if total.trees[0].n_features != model.encoding_.n_features:
         raise ValueError("the tree and the encoding differ in their number of features")
     if not regression and len(model.classes_) != total.n_outputs:
         raise ValueError(
             f"there are {len(model.classes_)} labels, but the tree has {total.n_outputs} classes"
         )
+    if not regression:
+        model._cutoff()  # refuses a threshold or a positive class that does not suit the labels
     for tree in total.trees:
         if (tree.support < 0).any() or (tree.counts is not None and (tree.counts < 0).any()):
             raise ValueError("a node's support or count is negative")

@@ -83,7 +83,8 @@ def _start(model: Any, data: Training, settings: Settings, warm: bool, rng: np.r
             raise ValueError(f"warm_start has a tree of depth {depth}, but max_depth={model.max_depth}.")
         if model.tree_.regression and (before := model.tree_.n_classes) != data.y.shape[1]:
             raise ValueError(f"warm_start has a tree with {before} outputs, but y has {data.y.shape[1]}.")
-        tree = _aligned(model.tree_, data.X, data.y, data.weight) if is_regressor(model) else model.tree_
+        tree = data.inherit(model.tree_)
+        tree = _aligned(tree, data.X, data.y, data.weight) if is_regressor(model) else tree
         return data.scaling.to_scaled(tree)
     n_outputs = data.y.shape[1] if is_regressor(model) else len(data.classes)
     check_memory(model.max_depth, len(data.X), data.X.shape[1], n_outputs, settings)
@@ -198,6 +199,11 @@ class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
         Stop early after this many epochs without a lower loss on them.
     class_weight : dict, "balanced" or None, default=None
         Multiplies each row's `sample_weight`.
+    threshold : float or None, default=None
+        With two classes, `predict` gives `pos_label` where its probability is at least this; None picks the
+        likeliest class. `set_params` changes it without a new fit.
+    pos_label : label or None, default=None
+        The class that `threshold` applies to; None is `classes_[1]`.
     categorical_features : list, "from_dtype" or None, default=None
         Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
     warm_start : bool, default=False
@@ -227,6 +233,8 @@ class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
         The held-out rows' mean cross-entropy; empty without early stopping.
     n_iter_ : int
         The number of those epochs.
+    n_parameters_ : int
+        The nonzero numbers that a prediction needs.
 
     Examples
     --------
@@ -254,6 +262,8 @@ class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
         class_weight: Any = None,
+        threshold: float | None = None,
+        pos_label: Any = None,
         categorical_features: Any = None,
         warm_start: bool = False,
         device: Any = "cpu",
@@ -273,6 +283,8 @@ class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
         self.class_weight = class_weight
+        self.threshold = threshold
+        self.pos_label = pos_label
         self.categorical_features = categorical_features
         self.warm_start = warm_start
         self.device = device
@@ -280,9 +292,9 @@ class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
         self.verbose = verbose
 
     def predict(self, X: Any, *, device: Any = "cpu") -> NDArray[Any]:
-        """Return each row's likeliest label, computed on `device`; the first of equals."""
-        likeliest = self._outputs(X, device).argmax(axis=1)
-        return self.classes_[likeliest]
+        """Return each row's label, computed on `device`: the likeliest, or as `threshold` decides."""
+        logits = self._outputs(X, device)
+        return self.classes_[self._decide(softmax(logits, axis=1) if self._cutoff() else logits)]
 
     def predict_proba(self, X: Any, *, device: Any = "cpu") -> FloatArray:
         """Return the class probabilities (rows, classes) in the order of `classes_`, computed on `device`."""
@@ -350,6 +362,8 @@ class SoftTreeRegressor(_SoftTreeModel, TreeRegressor):
         The held-out rows' mean loss; empty without early stopping.
     n_iter_ : int
         The number of those epochs.
+    n_parameters_ : int
+        The nonzero numbers that a prediction needs.
 
     Examples
     --------

@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/library/tables/column_types.ipynb #52a021e4
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,11 +16,13 @@ import numpy as np
 import pandas as pd
 
 from .cells import DATE, Cells, Readings, read_dates, read_numbers
-from .columns import MAX_LEVELS, MISSING_MARKS, Column, are_codes
+from .columns import Column, by_spelling
+from .describing import MAX_LEVELS, are_codes
 from .file_format import FileFormat
 from .frames import listed
 from .layout import note, tidy
 from .sources import FRACTION
+from .values import MISSING_MARKS, number_key
 
 # %% ../../nbs/library/tables/column_types.ipynb #0fa855c4
 def without_blanks(cells: Cells, declared: bool = False, levels: Collection[str] = ()) -> Cells:
@@ -41,10 +42,7 @@ def as_text(cells: Cells) -> Any:
 
 # %% ../../nbs/library/tables/column_types.ipynb #1423e73f
 def _spelling_key(text: str) -> str:
-    key = unicodedata.normalize("NFKC", tidy(text)).removesuffix(".")
-    if digits := re.fullmatch(r"0*([1-9][0-9]*|0)(\.0+)?", key):
-        return digits[1]
-    return key.casefold() if len(key) > 2 or key.casefold() == "no" else key  # in a short code, case matters
+    return number_key(unicodedata.normalize("NFKC", tidy(text)).removesuffix("."))
 
 
 def report_spellings(cells: Cells) -> None:
@@ -58,12 +56,8 @@ def report_spellings(cells: Cells) -> None:
 
 def as_levels(cells: Cells, levels: Sequence[str]) -> list[str]:
     """Spell each of a column's texts as the level that it is, if any."""
-    keys, known = Counter(map(_spelling_key, levels)), set(levels)
-    level_of = {key: level for level in levels if keys[key := _spelling_key(level)] == 1}
-    texts = [text if text in known else level_of.get(_spelling_key(text), text) for text in cells.texts]
-    if len(texts) > 1 and known.isdisjoint(texts):
-        note(f"No value in column {cells.name!r} is a known level, such as {levels[0]!r}.")
-    return texts
+    level_of, known = by_spelling(levels, _spelling_key), set(levels)
+    return [text if text in known else level_of.get(_spelling_key(text), text) for text in cells.texts]
 
 # %% ../../nbs/library/tables/column_types.ipynb #6d7c4882
 _STRAY_SHARE = 0.1

@@ -23,6 +23,7 @@ class FileFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
     separator, encoding : those of a text file; the encoding only if it was not Unicode.
     sheet : the sheet that the user chose.
     target : the name of the target column.
+    exposure : the name of the column by which the target was divided, if any.
     unnamed : the number of columns of a file that had no header, and otherwise 0.
     """
 
@@ -33,6 +34,7 @@ class FileFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
     encoding: str | None = None
     sheet: str | None = None
     target: str | None = None
+    exposure: str | None = None
     unnamed: int = 0
 
 

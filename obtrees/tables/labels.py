@@ -13,8 +13,9 @@ import numpy as np
 
 from .cells import Cells, read_numbers
 from .column_types import as_levels, report_spellings
-from .columns import are_codes, level_text
+from .describing import are_codes
 from .layout import note
+from .values import level_text
 
 # %% ../../nbs/library/tables/labels.ipynb #6cb0ff59
 _FEW_GRADES = 10  # with fractions, such as ratings in half stars

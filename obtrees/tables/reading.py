@@ -147,6 +147,7 @@ def _known_columns(names: list[str], encoding: Encoding) -> dict[str, Column]:
     before = encoding.file_format
     numbers = {name for name, mark in before.conventions.items() if mark in ".,"} | before.units.keys()
     columns = {c.name: Column(c.name) if c.levels and c.name in numbers else c for c in encoding.columns}
+    columns |= {before.exposure: Column(before.exposure)} if before.exposure else {}
     return {name: columns.get(name) or Column(name, "ignored") for name in names}
 
 

@@ -25,9 +25,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .columns import level_text
-from .frames import listed
+from .frames import from_arrow, listed
 from .layout import MAX_BYTES, MAX_GROWTH, Row, Table, check_size, name_key, note, unique_names
+from .values import level_text
 
 # %% ../../nbs/library/tables/sources.ipynb #a21c4300
 def _read_all(file: IO[Any] | gzip.GzipFile, file_bytes: int) -> bytes:
@@ -247,11 +247,10 @@ def read_parquet(data: bytes, file_bytes: int) -> Table:
     try:
         file = pq.ParquetFile(io.BytesIO(data), coerce_int96_timestamp_unit="us")
         _check_parquet(file, file_bytes)
-        frame = file.read().to_pandas(date_as_object=False)
+        frame = from_arrow(file.read())
     except (pa.ArrowException, OSError, KeyError, TypeError) as error:
         raise ValueError(f"This is not a readable Parquet file ({error}).") from None
     if frame.empty:
         raise ValueError("The file has no rows of data.")
-    frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
     named = zip(unique_names(map(str, frame)), frame.items(), strict=True)
     return Table({name: values for name, (_, values) in named}, np.arange(1, len(frame) + 1))
