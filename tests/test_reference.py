@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import re
 import runpy
 import shlex
 import shutil
@@ -32,6 +33,16 @@ def test_every_argument_has_a_type_and_a_meaning(name):
     described = {entry.name.lstrip("*"): entry for entry in sections["Parameters"]}
     assert set(described) == set(inspect.signature(getattr(obtrees, name)).parameters)
     assert not [key for key, entry in described.items() if len(entry.facts) < 2 or not entry.meaning]
+
+
+@pytest.mark.parametrize("title", PAGES)
+def test_every_listed_value_is_explained(title):
+    page, unexplained = PAGES[title], []
+    for entry in (entry for section in page.sections.values() for entry in section if entry.facts):
+        kind = entry.facts[0]
+        values = re.findall(r"`(.+?)`", kind) if "` or `" in kind else re.findall(r'"(.+?)"', kind)
+        unexplained += [f"{entry.name}: {value}" for value in values if value not in entry.meaning]
+    assert not unexplained
 
 
 @pytest.mark.parametrize("name", obtrees.__all__)
