@@ -1,14 +1,17 @@
 import datetime as dt
 import tracemalloc
+from itertools import pairwise, product
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from obtrees import SoftTreeClassifier
 from obtrees.tables.encoding import Encoding, IgnoredColumnsWarning, fit_encoding
 
 
@@ -110,7 +113,9 @@ def test_a_bad_table_is_refused_with_its_cause(table, change, message):
         ([[1, np.inf]], "'x1'.*infinity"),
         ([["a", "b"]], "DataFrame"),
         ([[np.nan]], "No column"),
-        (sparse.eye(10**5, format="csr"), "limit is 4 GiB"),
+        (sparse.csr_array([[1, np.inf]]), "'x1'.*infinity"),
+        (sparse.csr_array((0, 3)), "0 sample"),
+        (np.nan * sparse.eye(10**5, format="csr"), "limit is 4 GiB"),
     ],
 )
 def test_a_bad_array_is_refused_with_its_cause(X, message):
@@ -156,7 +161,7 @@ def test_every_kind_of_frame_is_read_by_name(table, library):
     if library == "record batch":
         other = other.to_batches()[0]
     elif library != "arrow":
-        other = pytest.importorskip("polars").from_arrow(other)
+        other = pl.from_arrow(other)
         other = other.lazy() if library == "lazy polars" else other
     encoding = fit_encoding(table)
     np.testing.assert_array_equal(encoding.transform(other), encoding.transform(table))
@@ -198,7 +203,7 @@ def test_levels_that_cover_few_rows_are_reported():
 def test_the_size_check_counts_the_copies_of_a_fit():
     X = sparse.eye_array(20_000, 50_000, dtype=np.float32, format="csr")  # 3.7 GiB when dense
     with pytest.raises(ValueError, match=r"Fitting .* 14\.9 GiB"):
-        fit_encoding(X)
+        SoftTreeClassifier().fit(X, np.arange(20_000) % 2)
 
 
 @pytest.mark.parametrize("name", ["year", "NO", "key_count", "serial_interval", "day"])
@@ -209,3 +214,71 @@ def test_integers_are_kept_unless_named_as_an_id(name):
 def test_a_code_that_became_a_number_keeps_its_level():
     encoding = fit_encoding(pd.DataFrame({"zip": ["02134", "10001"]}))
     assert encoding.transform(pd.DataFrame({"zip": [2134, 10001, 5]})).tolist() == [[1, 0], [0, 1], [0, 0]]
+
+
+WORDS = sparse.random_array((30, 8), density=0.3, rng=0, format="csr")
+
+
+def untidy(X):
+    """Return `X` as a CSR matrix that lists each row backwards, twice over, in 64-bit indices."""
+    rows = [np.tile(np.arange(start, end)[::-1], 2) for start, end in pairwise(X.indptr)]
+    order = np.concatenate(rows)
+    messy = sparse.csr_matrix((X.data[order] / 2, X.indices[order], 2 * X.indptr), shape=X.shape)
+    messy.indices, messy.indptr = messy.indices.astype(np.int64), messy.indptr.astype(np.int64)
+    return messy
+
+
+@pytest.mark.parametrize("form", ["csc", "coo", "lil", "dok", "bsr", "dia", "untidy"])
+def test_every_sparse_format_gives_the_tidy_matrix_and_is_left_as_it_was(form):
+    X = untidy(WORDS) if form == "untidy" else WORDS.asformat(form)
+    n_entries, encoding = X.nnz, fit_encoding(X)
+    found = encoding.transform(X, keep_sparse=True)
+    assert encoding == fit_encoding(WORDS) and X.nnz == n_entries
+    for part in ("data", "indices", "indptr"):
+        np.testing.assert_array_equal(getattr(found, part), getattr(WORDS, part), strict=True)
+
+
+def test_either_form_is_encoded_for_a_model_of_the_other():
+    dense = WORDS.toarray() + [5, *[0] * 7]
+    later = np.where(np.eye(30, 8), np.nan, dense)
+    expected = fit_encoding(dense).transform(later)
+    for trained, given in product([np.array, sparse.csr_array], [np.array, pd.DataFrame, sparse.csr_array]):
+        found = fit_encoding(trained(dense)).transform(given(later), keep_sparse=True)
+        np.testing.assert_array_equal(sparse.csr_array(found).toarray(), expected)
+
+
+def test_half_a_million_columns_take_little_memory_and_a_short_description():
+    X = sparse.random_array((1000, 500_000), density=1e-4, rng=0, format="csr")
+    chosen = np.unique(X.indices[:50])
+    tracemalloc.start()
+    encoding = fit_encoding(X).narrowed(chosen).keeping(np.arange(5))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 64e6 and len(str(encoding.to_dict())) < 2000
+    found = Encoding.from_dict(encoding.to_dict()).transform(X, keep_sparse=True)
+    assert not (found != X[:, chosen]).nnz and encoding.feature_names[0] == f"x{chosen[0]}"
+
+
+def test_counts_describe_a_table_as_its_expanded_rows_do(table):
+    counts = np.array([40, 1, 3, 20])
+    assert fit_encoding(table, counts=1.0 * counts) == fit_encoding(table.loc[table.index.repeat(counts)])
+
+
+@pytest.mark.parametrize("library", [pa.table, pl.from_pandas])
+def test_long_codes_with_a_null_stay_apart(library):
+    codes = pd.DataFrame({"code": pd.array([2**53, 2**53 + 1, None], dtype="Int64")})
+    expected = fit_encoding(codes, categorical_features=["code"])
+    assert fit_encoding(library(codes), categorical_features=["code"]) == expected
+    assert expected.transform(library(codes)).tolist() == np.eye(3).tolist()
+
+
+def test_an_arrow_column_that_was_an_index_is_a_column(table):
+    assert set(fit_encoding(pa.table(table.set_index("port"))).names) == set(table)
+    assert fit_encoding(pa.table(table.iloc[[2, 0, 3, 1]])).names == list(table)  # row numbers are none
+
+
+def test_a_few_texts_among_numbers_are_quoted_and_flagged():
+    doses = pd.DataFrame({"dose": ["<5", "<5", *map(str, range(5, 26))]})
+    with pytest.warns(UserWarning, match="'dose' holds numbers, but also '<5'"):
+        encoding = fit_encoding(doses)
+    assert encoding.transform(doses[1:3]).tolist() == [[15, 1], [5, 0]]

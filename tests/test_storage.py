@@ -206,7 +206,7 @@ def changed(content, where, value):
 @pytest.mark.parametrize(
     ("where", "value", "message"),
     [
-        (["version"], 3, "version 3, newer"),
+        (["version"], 4, "version 4, newer"),
         (["version"], "1", "no valid format version"),
         (["format"], ..., "not an obtrees model"),
         (["kind"], "os.system", "kind is not one of"),

@@ -11,7 +11,6 @@ import json
 import math
 import re
 import warnings
-from dataclasses import fields, is_dataclass
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -251,7 +250,7 @@ def register(kind: _Class) -> _Class:
 
 # %% ../../nbs/library/core/storage.ipynb #ca650920
 def _reduce_part(part: Any) -> tuple[Any, ...]:
-    names = [field.name for field in fields(part)] if is_dataclass(part) else part.__match_args__
+    names = part.__struct_fields__ if isinstance(part, Struct) else part.__match_args__
     return restore, (type(part).__name__, {name: packed_if_sparse(getattr(part, name)) for name in names})
 
 

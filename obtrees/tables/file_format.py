@@ -23,8 +23,8 @@ class FileFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
     separator, encoding : those of a text file; the encoding only if it was not Unicode.
     sheet : the sheet that the user chose.
     target : the name of the target column.
-    exposure : the name of the column by which the target was divided, if any.
     unnamed : the number of columns of a file that had no header, and otherwise 0.
+    exposure : the name of the column by which the target was divided, if any.
     """
 
     conventions: dict[str, Literal[".", ",", "dmy", "mdy", "ymd"]] = msgspec.field(default_factory=dict)
@@ -34,8 +34,8 @@ class FileFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
     encoding: str | None = None
     sheet: str | None = None
     target: str | None = None
-    exposure: str | None = None
     unnamed: int = 0
+    exposure: str | None = None  # new fields go last: the second release pickled these by position
 
 
 UNKNOWN_FORMAT = FileFormat()

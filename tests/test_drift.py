@@ -1,0 +1,112 @@
+"""A later table gives the training result, or a warning with the column and the share of rows."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from obtrees import read_table
+from obtrees.tables.drift import DriftWarning
+from obtrees.tables.encoding import fit_encoding
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def customers(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "plan": rng.choice(["basic", "plus", "pro"], n_rows),
+            "rate": rng.choice([0.1, 0.2, 0.7], n_rows),
+            "member": rng.random(n_rows) < 0.5,
+            "paid": rng.random(n_rows) < 0.5,
+            "wait": pd.to_timedelta(rng.integers(1, 30, n_rows), "D"),
+            "mass": rng.normal(70, 12, n_rows),
+            "change": rng.normal(0, 500, n_rows),
+            "note": np.where(rng.random(n_rows) < 0.02, "late", None),
+            "year": rng.integers(2015, 2020, n_rows) + 5 * seed,
+            "day": pd.Timestamp(2020 + seed, 1, 1) + pd.to_timedelta(rng.integers(0, 300, n_rows), "D"),
+        }
+    )
+
+
+ENCODING, LATER = fit_encoding(customers(1000, 0), categorical_features=["rate", "member"]), customers(200, 1)
+LIBRARIES = pytest.mark.parametrize("library", [pd.DataFrame, pa.table, pl.from_pandas])
+
+
+@LIBRARIES
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("plan", LATER["plan"].str.title()),
+        ("plan", (LATER["plan"].str.upper() + " ").astype("category")),
+        ("rate", LATER["rate"].astype(np.float32)),
+        ("member", LATER["member"].astype(int)),
+        ("paid", LATER["paid"].astype(float)),
+        ("wait", LATER["wait"].dt.as_unit("ms")),
+        ("mass", LATER["mass"].map(repr)),
+    ],
+)
+def test_another_spelling_gives_the_training_result(library, name, values):
+    found = ENCODING.transform(library(LATER.assign(**{name: values})))
+    np.testing.assert_array_equal(found, ENCODING.transform(LATER))
+
+
+@LIBRARIES
+@pytest.mark.parametrize(
+    ("name", "values", "share"),
+    [
+        ("plan", LATER["plan"].astype("category").cat.codes, "100%"),
+        ("plan", LATER["plan"].mask(LATER.index < 60, "premium"), "30%"),
+        ("plan", None, "100%"),
+        ("mass", np.nan, "100%"),
+        ("day", pd.NaT, "100%"),
+        ("paid", 1 + (LATER.index < 100), "50%"),
+        ("wait", LATER["wait"].dt.days, "100%"),
+        ("mass", pd.to_timedelta(LATER["mass"], "s"), "100%"),
+        ("mass", LATER["mass"] * 2.2, r"\d\d%"),
+        ("mass", LATER["mass"] / 1000, "100%"),
+        ("change", LATER["change"] / 100, r"\d+%"),
+    ],
+)
+def test_a_changed_column_is_named_with_its_share_of_rows(library, name, values, share):
+    with pytest.warns(DriftWarning, match=f"'{name}' .* in {share} of the rows"):
+        ENCODING.transform(library(LATER.assign(**{name: values})))
+
+
+@LIBRARIES
+def test_ordinary_tables_and_single_rows_pass_in_silence(library):
+    some_new = LATER.assign(plan=LATER["plan"].mask(LATER.index < 10, "premium"))
+    some_blank = LATER.assign(mass=LATER["mass"].mask(LATER.index < 40))
+    tables = [
+        LATER,
+        some_new,
+        some_new[:1],
+        some_blank,
+        LATER[LATER["mass"] > 80],
+        LATER.assign(note=None)[:30],
+    ]
+    for table in [*tables, *(LATER[:1].assign(**{name: None}) for name in LATER)]:
+        assert np.isfinite(ENCODING.transform(library(table))).all()
+
+
+def test_a_file_is_checked_as_a_frame_is():
+    class Fitted:
+        encoding_ = fit_encoding(LATER[["plan", "mass"]])
+
+    def encoded(table):
+        return Fitted.encoding_.transform(read_table(io.StringIO(table.to_csv(index=False)), like=Fitted))
+
+    np.testing.assert_array_equal(encoded(LATER.assign(plan=LATER["plan"].str.title())), encoded(LATER))
+    for name, values in [("plan", LATER.index % 3), ("mass", None), ("mass", LATER["mass"] * 1000)]:
+        with pytest.warns(DriftWarning, match=f"'{name}' .* in 100% of the rows"):
+            encoded(LATER.assign(**{name: values}))
+
+
+def test_bins_recount_the_training_shares():
+    for column, (_, values) in zip(ENCODING.columns, customers(1000, 0).items(), strict=True):
+        counted = np.bincount(column.bins(column.read(values)), minlength=len(column.shares))
+        np.testing.assert_allclose(counted / 1000, column.shares)
