@@ -23,15 +23,30 @@ website:
   navbar:
     background: primary
     search: true
+    left:
+      - { text: Course, href: learn/index.ipynb }
+      - { text: Guides, href: guide/your_own_table.ipynb }
+      - { text: Study, href: study/1_accuracy.ipynb }
+      - { text: Reference, href: reference/index.md }
+      - { text: Library, href: library/index.ipynb }
+  # Quarto renders a sidebar afresh for every page, so one that listed all pages would double the build's time.
   sidebar:
-    style: floating
-    collapse-level: 1
-    contents:
-      - index.ipynb
-      - auto: learn
-      - section: Guides
-        contents: guide/*
-      - section: The study
-        contents: study/*
-      - auto: reference
-      - auto: library
+    - id: tutorial
+      style: floating
+      collapse-level: 1
+      contents:
+        - index.ipynb
+        - auto: learn
+        - { section: Guides, contents: guide/* }
+        - { section: The study, contents: study/* }
+    - { id: reference, contents: [auto: reference] }
+    - { id: library, contents: library/*.ipynb }
+    - { id: tables, contents: [library/index.ipynb, auto: library/tables] }
+    - { id: core, contents: [library/index.ipynb, auto: library/core] }
+    - { id: hard, contents: [library/index.ipynb, auto: library/hard] }
+    - { id: soft, contents: [library/index.ipynb, auto: library/soft] }
+    - { id: inspection, contents: [library/index.ipynb, auto: library/inspection] }
+    - { id: export, contents: [library/index.ipynb, auto: library/export] }
+    - { id: report, contents: [library/index.ipynb, auto: library/report] }
+    - { id: study, contents: [library/index.ipynb, auto: library/study] }
+    - { id: cli, contents: [library/index.ipynb, auto: library/cli] }

@@ -61,6 +61,7 @@ def test_a_page_fits_and_needs_nothing_outside(page, tab, address):
     tab.wait_for_function(ALL_THAT_SCROLLS_SAYS_SO)
 
     tab.set_viewport_size(LAPTOP)
+    assert tab.locator("#quarto-sidebar a.active").count(), "a new package needs its sidebar in _quarto.yml"
     clipped = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText)"
     assert not tab.eval_on_selector_all("div.sourceCode, pre.sourceCode", clipped)
 
