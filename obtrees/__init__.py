@@ -22,6 +22,8 @@ _HOMES = {
     "TAORegressor": "hard.estimators",
     "TAORegressorCV": "hard.tuning",
     "TAOForestRegressor": "hard.forests",
+    "TAOBoostingClassifier": "sums.estimators",
+    "TAOBoostingRegressor": "sums.estimators",
     "SoftTreeClassifier": "soft.estimators",
     "SoftTreeRegressor": "soft.estimators",
     "SoftTree": "soft.module",
@@ -81,5 +83,7 @@ if TYPE_CHECKING:
     from obtrees.soft.hardening import harden as harden
     from obtrees.soft.module import SoftTree as SoftTree
     from obtrees.study.comparison import compare as compare
+    from obtrees.sums.estimators import TAOBoostingClassifier as TAOBoostingClassifier
+    from obtrees.sums.estimators import TAOBoostingRegressor as TAOBoostingRegressor
     from obtrees.tables.datasets import load_dataset as load_dataset
     from obtrees.tables.reading import read_table as read_table

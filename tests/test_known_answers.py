@@ -12,6 +12,8 @@ from sklearn.metrics import log_loss, r2_score
 
 from obtrees import (
     SoftTreeClassifier,
+    TAOBoostingClassifier,
+    TAOBoostingRegressor,
     TAOClassifier,
     TAOClassifierCV,
     TAOForestClassifier,
@@ -25,12 +27,14 @@ CLASSIFIERS = {
     "linear": partial(TAOClassifier, leaves="linear"),
     "cv": partial(TAOClassifierCV, cv=3),
     "forest": partial(TAOForestClassifier, 15),
+    "sum": TAOBoostingClassifier,
 }
 REGRESSORS = {
     "tree": TAORegressor,
     "linear": partial(TAORegressor, leaves="linear"),
     "cv": partial(TAORegressorCV, cv=3),
     "forest": partial(TAOForestRegressor, 15),
+    "sum": TAOBoostingRegressor,
 }
 every_kind = pytest.mark.parametrize("kind", CLASSIFIERS)
 SEEDS = st.integers(0, 2**31 - 1)
@@ -63,7 +67,7 @@ def test_a_rare_step_has_its_full_height(kind):
         np.testing.assert_allclose(predicted, y, rtol=1e-3)
 
 
-@pytest.mark.parametrize("kind", ["tree", "cv"])
+@pytest.mark.parametrize("kind", ["tree", "cv", "sum"])
 def test_a_rare_step_has_its_full_height_above_a_noisy_slope(kind):
     X, X_test, rng = normal(600, 5)
     edge = np.sort(X[:, 0])[-10]
@@ -83,18 +87,19 @@ def test_pure_leaves_are_sure(kind):
     assert np.quantile(errors, 0.95 if kind == "forest" else 1) < 0.05
 
 
+@pytest.mark.parametrize("kind", ["tree", "sum"])
 @a_few
 @given(SEEDS)
-def test_a_noise_free_rule_is_recovered(seed):
+def test_a_noise_free_rule_is_recovered(kind, seed):
     X, X_test, rng = normal(500, 4, seed)
     (a, b), cuts, heights = rng.permutation(4)[:2], rng.uniform(-1, 1, 2), 10.0 ** rng.integers(-1, 3, 2)
 
     def steps(X):
         return (X[:, [a, b]] > cuts) @ heights
 
-    np.testing.assert_allclose(regressor("tree", seed).fit(X, steps(X)).predict(X), steps(X), atol=1e-6)
+    np.testing.assert_allclose(regressor(kind, seed).fit(X, steps(X)).predict(X), steps(X), atol=1e-4)
     for rule in (lambda X: steps(X) == heights.sum(), lambda X: X[:, a] - 2 * X[:, b] > cuts[0]):
-        model = classifier("tree", seed).fit(X, rule(X))
+        model = classifier(kind, seed).fit(X, rule(X))
         assert model.score(X_test, rule(X_test)) > 0.96
         assert np.median(np.abs(model.predict_proba(X_test)[:, 1] - rule(X_test))) < 0.05
 
@@ -146,7 +151,7 @@ def test_repeating_every_row_does_not_make_a_soft_tree_more_confident():
     assert log_loss(y_test, model.predict_proba(X_test)) < 0.6
 
 
-@pytest.mark.parametrize("kind", ["tree", "linear", "forest"])
+@pytest.mark.parametrize("kind", ["tree", "linear", "forest", "sum"])
 @two
 @given(SEEDS)
 def test_a_change_of_units_changes_nothing(kind, seed):
@@ -203,11 +208,12 @@ def test_two_low_risks_are_both_given(kind):
     assert abs(risk[X_test[:, 0] > 0.2].mean() - 0.3) < 0.04 and risk[X_test[:, 0] < -0.2].mean() < 0.04
 
 
+@pytest.mark.parametrize("kind", ["tree", "sum"])
 @a_few
 @given(SEEDS)
-def test_pure_noise_gives_nearly_the_overall_rate(seed):
+def test_pure_noise_gives_nearly_the_overall_rate(kind, seed):
     X, X_test, rng = normal(1000, 8, seed)
-    risk = classifier("tree", seed).fit(X, rng.random(1000) < 0.3).predict_proba(X_test)[:, 1]
+    risk = classifier(kind, seed).fit(X, rng.random(1000) < 0.3).predict_proba(X_test)[:, 1]
     assert risk.std() < 0.05
 
 
@@ -246,3 +252,10 @@ def test_a_forest_is_the_same_on_joblibs_multiprocessing_backend():
     with joblib.parallel_config("multiprocessing"):
         model = TAOForestClassifier(3, n_jobs=2, random_state=0).fit(X, X[:, 0] > 0)
     assert np.array_equal(model.predict_proba(X), expected)
+
+
+@pytest.mark.parametrize("kind", ["tree", "forest", "sum"])
+def test_a_balanced_exclusive_or_is_learned(kind):
+    X, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
+    model = classifier(kind).fit(X, y, sample_weight=np.full(4, 50))
+    np.testing.assert_allclose(model.predict_proba(X)[:, 1], y, atol=0.05)

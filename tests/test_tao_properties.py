@@ -14,7 +14,7 @@ from obtrees.core.tree import complete_tree
 from obtrees.hard import tao
 from obtrees.hard.growth import single_leaf
 from obtrees.hard.linear import Linear
-from obtrees.hard.objectives import LOSSES, LogLoss
+from obtrees.hard.objectives import LogLoss, SquaredError, ZeroOne
 from obtrees.hard.problem import Problem
 from obtrees.hard.starts import random_start, regrow
 from obtrees.hard.tao import sweep
@@ -80,7 +80,8 @@ def test_no_objective_rises_in_a_sweep(seed, alpha, rule, leaves, loss):
     rng = np.random.default_rng(seed)
     X, y, weight = random_rows(rng)
     y, n_outputs = (np.column_stack([y, np.tanh(X[:, 0])]), 2) if loss == "squared_error" else (y, 4)
-    objective = Linear(LOSSES[loss]()) if leaves == "linear" else LOSSES[loss]()
+    objective = {"log_loss": LogLoss, "zero_one": ZeroOne, "squared_error": SquaredError}[loss]()
+    objective = Linear(objective) if leaves == "linear" else objective
     problem = Problem(X, y, weight, n_outputs, 0, objective=objective).penalised(alpha)
     tree, values = random_start(problem, 3, rng), []
     for _ in range(4):

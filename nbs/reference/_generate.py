@@ -192,6 +192,7 @@ def command_page(parser: argparse.ArgumentParser) -> Page:
 
 GROUPS = {
     "hard": "Hard trees",
+    "sums": "Sums of trees",
     "soft": "Soft trees",
     "inspection": "Reading a tree",
     "export": "Exporting",

@@ -9,6 +9,7 @@ __all__ = ['Cases', 'find_cases', 'ordinary_shares']
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..arrays import BoolArray, FloatArray, IndexArray, frozen, kernel
 
@@ -39,6 +40,8 @@ def _rank_rows(X: FloatArray, order: IndexArray, spare: IndexArray, rank: IndexA
 
 def _row_ranks(values: Any) -> IndexArray:
     """Return each row's position among the distinct rows."""
+    if sparse.issparse(values):
+        values = values @ np.random.default_rng(0).random((values.shape[1], 2))
     X, rank = values.reshape(len(values), -1), np.zeros(len(values), np.int64)
     _rank_rows(
         frozen(X, np.float32 if X.dtype == np.float32 else np.float64), np.arange(len(X)), rank.copy(), rank
@@ -49,9 +52,12 @@ def _row_ranks(values: Any) -> IndexArray:
 _BY_CHANCE = 0.01  # expected matches; even one column of a few hundred measurements stays below this
 
 
-def _could_coincide(X: FloatArray, first: IndexArray, rows: IndexArray) -> BoolArray:
+def _could_coincide(X: Any, first: IndexArray, rows: IndexArray) -> BoolArray:
     """Tell, for each of `rows`, whether another of the distinct rows `first` might equal it by chance."""
     matches = np.full(len(rows), float(len(first)))
+    if sparse.issparse(X):
+        shares = np.bincount(X[first].indices, minlength=X.shape[1]).clip(min=1) / len(first)
+        return matches * np.exp((X[rows] != 0) @ np.log(shares)) >= _BY_CHANCE
     for j in range(X.shape[1]):
         if not (matches >= _BY_CHANCE).any():
             break
@@ -94,7 +100,7 @@ class Cases(NamedTuple):
 def find_cases(X: FloatArray, y: Any, sample_weight: FloatArray) -> Cases:
     """Merge the rows that agree in the encoded columns `X` and the numbers `y`, and count their cases."""
     place = _row_ranks(X)
-    _, first, owner = np.unique(place * len(X) + _row_ranks(y), return_index=True, return_inverse=True)
+    _, first, owner = np.unique(place * len(place) + _row_ranks(y), return_index=True, return_inverse=True)
     repeats = np.bincount(owner, None if (sample_weight % 1).any() else sample_weight)
     n_cases, repeated, place = np.ones(len(first), np.int64), np.flatnonzero(repeats > 1), place[first]
     separate = _could_coincide(X, first, first[repeated]) | (np.bincount(place)[place[repeated]] > 1)

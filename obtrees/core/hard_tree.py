@@ -21,6 +21,8 @@ from .routing import ROUTED_TYPES, NotFiniteError, apply_tree, leaf_outputs, pru
 class HardTree(HardModel, TreeModel):
     """A fitted model that sends each row down one path."""
 
+    _reads_sparse = True
+
     def prediction_rule(self) -> Literal["hard"]:
         """Say that the leaf at the end of a row's path answers."""
         return "hard"
@@ -104,4 +106,5 @@ def prune(model: Fitted, X: Any, y: Any) -> Fitted:
     pruned = copy.deepcopy(model)
     rows = model._encode_labelled(X, y)
     pruned.tree_ = prune_tree(model._fitted_tree(), *rows)
+    pruned._forget_unused()
     return pruned

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..arrays import FloatArray, IndexArray
 from .tree import Tree
@@ -36,9 +37,14 @@ class Scaling:
     scale: FloatArray
     spread: FloatArray
 
-    def transform(self, X: FloatArray, n_jobs: int = 1, rows: IndexArray | None = None) -> FloatArray:
+    def transform(self, X: Any, n_jobs: int = 1, rows: IndexArray | None = None) -> Any:
         """Return all or some `rows`, scaled, as float32, without ever holding them all as float64."""
-        rows = np.arange(len(X)) if rows is None else rows
+        rows = np.arange(X.shape[0]) if rows is None else rows
+        if sparse.issparse(X) and not self.center.any():
+            X = X[rows]
+            X.data = np.clip(X.data / self.scale[X.indices], -_LARGEST, _LARGEST).astype(np.float32)
+            return X
+        X = X.toarray() if sparse.issparse(X) else X
         scaled, step = (
             np.empty((len(rows), X.shape[1]), dtype=np.float32),
             max(_BLOCK_CELLS // max(X.shape[1], 1), 1),
@@ -93,9 +99,23 @@ def _without_codes(column: FloatArray) -> FloatArray:
     return np.repeat(values, counts)
 
 # %% ../../nbs/library/core/scaling.ipynb #6ae87667
-def fit_scaling(X: FloatArray, rows: IndexArray | None = None) -> Scaling:
+_SAME_UNITS = 8  # times; the inverse document frequencies of words differ by less
+
+
+def _sparse_scaling(X: Any) -> Scaling:
+    (n_rows, width), sizes = X.shape, np.abs(X.data, dtype=np.float64)
+    counts = np.bincount(X.indices, minlength=width)
+    own = np.bincount(X.indices, sizes, width) / np.maximum(counts, 1)
+    shared = np.median(sizes) if len(sizes) else 1.0
+    is_alike = (counts == 0) | ((own <= _SAME_UNITS * shared) & (shared <= _SAME_UNITS * own))
+    return Scaling(np.zeros(width), np.where(is_alike, shared, own), own * np.sqrt(counts / n_rows))
+
+
+def fit_scaling(X: Any, rows: IndexArray | None = None) -> Scaling:
     """Measure each column of the finite array `X` on all or some `rows`, or on a sample of many."""
-    rows = np.arange(len(X)) if rows is None else rows
+    rows = np.arange(X.shape[0]) if rows is None else rows
+    if sparse.issparse(X):
+        return _sparse_scaling(X[rows])
     sample = X[np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE_ROWS])]
     center, scale, spread = np.zeros(X.shape[1]), np.ones(X.shape[1]), np.zeros(X.shape[1])
     for j in range(X.shape[1]):

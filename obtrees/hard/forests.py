@@ -18,14 +18,15 @@ from sklearn.metrics import r2_score
 from tqdm.auto import tqdm
 
 from ..arrays import BoolArray, FloatArray
-from ..core.base import Classifier, ForestModel, Regressor, Training
+from ..core.base import Classifier, ForestModel, Training
 from ..core.checks import check_choice, check_number
 from ..core.routing import tree_outputs
 from ..core.shrinkage import STRENGTHS, packed
 from ..core.storage import register
 from ..core.tree_sum import Link
+from .base import TAOModel, TAORegression, with_counts
 from .distillation import MEMBER_ALPHA, Bagging, Member, bagged_tree, half_of, mean_outputs
-from .estimators import TAOClassifier, TAOModel, TAORegressor, in_users_units
+from .estimators import TAOClassifier, TAORegressor
 from .objectives import Objective
 from .problem import Problem
 from .pruning import with_final_splits
@@ -90,7 +91,7 @@ class _Forest(TAOModel, ForestModel):
             plain = with_final_splits(own, tree._with())
             tree = estimate_leaves(own, plain, strength)
             total[out_of_bag] += tree_outputs(tree, problem.X[out_of_bag])
-            trees.append(packed(in_users_units(tree, data, problem, seen > 0), plain, strength))
+            trees.append(packed(data.to_raw(with_counts(tree, data, problem, seen > 0)), plain, strength))
         self.n_iter_, self.estimators_ = self.max_iter, [self._single()._adopt(self, tree) for tree in trees]
         self.__dict__.pop("oob_score_", None)  # from an earlier fit
         outputs = (total / np.where(votes > 0, votes, np.nan))[data.cases.owner]
@@ -139,6 +140,7 @@ class _Forest(TAOModel, ForestModel):
             "max_leaf_nodes",
             "min_samples_leaf",
             "max_terms",
+            "monotonic_cst",
             "categorical_features",
         )
         return (TAORegressor if is_regressor(self) else TAOClassifier)(
@@ -155,9 +157,9 @@ class TAOForestClassifier(_Forest, Classifier):
     n_estimators : int, default=30
         The number of trees.
     loss : "log_loss", "zero_one" or Objective, default="log_loss"
-        What each tree minimises.
+        What each tree minimises: "log_loss" rewards good chances, and "zero_one" counts mistakes.
     leaves : "constant" or "linear", default="constant"
-        The kind of leaf in every tree.
+        The kind of leaf in every tree: "constant" holds one answer, and "linear" a sparse linear model.
     max_depth : int or None, default=None
         The most decision nodes on a path. With None, the trees grow until their leaves are pure.
     max_leaf_nodes : int or None, default=None
@@ -166,32 +168,37 @@ class TAOForestClassifier(_Forest, Classifier):
         The fewest cases in a leaf of each tree; a float is a share of all cases.
     max_terms : int or None, default=None
         The most columns in one split or linear leaf; each level of a category counts as one. 1 gives an
-        axis-aligned tree.
+        axis-aligned tree, and None is no limit.
     alpha : float or "auto", default="auto"
         Each tree's ℓ1 penalty. More gives smaller trees; "auto" is very little, since averaging does its job.
     max_samples : float, default=0.8
         The share of the rows that each tree is trained on, drawn without replacement.
     max_features : int, float, "sqrt", "auto" or None, default="auto"
-        How many encoded columns a node is grown on, or what share of them; None is all, and "auto" is half.
+        How many encoded columns a node is grown on, or what share of them; None is all, "auto" is half,
+        and "sqrt" is the square root of their number.
     max_iter : int, default=2
         Relaxed TAO sweeps for each tree, with regrowing after every second one.
     effort : "normal" or "high", default="normal"
-        "high" gives each tree the whole search of a single tree, in place of `max_features` and `max_iter`.
+        "normal" searches each tree briefly, by `max_features` and `max_iter`; "high" as fully as a lone tree.
     oob_score : bool, default=True
         Whether to keep the out-of-bag predictions and their score.
+    monotonic_cst : dict, list or None, default=None
+        1 for a column whose rise must never lower the chance of `classes_[1]`, -1 for never raise, and 0 for
+        either; by name or position, or as a list over all columns. It holds exactly, for any row.
     categorical_features : list, "from_dtype" or None, default=None
-        Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
+        Columns whose numbers are codes of categories, by name, position or mask. Text and pandas categories
+        always are categories, and "from_dtype" and None name no others.
     class_weight : dict, "balanced" or None, default=None
-        A factor on the weight of each class's rows.
+        A factor on the weight of each class's rows; "balanced" gives every class the same total weight.
     threshold : float or None, default=None
         With two classes, `predict` gives `pos_label` where its probability is at least this; None picks the
         likeliest class. `set_params` changes it without a new fit.
     pos_label : label or None, default=None
         The class that `threshold` applies to; None is `classes_[1]`.
     n_jobs : int or None, default=1
-        Threads for training; -1 is one per core. The result does not depend on it.
+        Threads for training; -1 is one per core, and None is 1. The result does not depend on it.
     random_state : int, RandomState or None, default=None
-        The seed.
+        The seed; with None, each fit may differ.
     verbose : int, default=0
         Whether to show progress bars.
 
@@ -230,6 +237,7 @@ class TAOForestClassifier(_Forest, Classifier):
         max_iter: int = 2,
         effort: str = "normal",
         oob_score: bool = True,
+        monotonic_cst: Any = None,
         categorical_features: Any = None,
         class_weight: dict[Any, float] | str | None = None,
         threshold: float | None = None,
@@ -251,6 +259,7 @@ class TAOForestClassifier(_Forest, Classifier):
         self.max_iter = max_iter
         self.effort = effort
         self.oob_score = oob_score
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.class_weight = class_weight
         self.threshold = threshold
@@ -278,17 +287,19 @@ class TAOForestClassifier(_Forest, Classifier):
 
 # %% ../../nbs/library/hard/forests.ipynb #f51443b5
 @register
-class TAOForestRegressor(_Forest, Regressor):
+class TAOForestRegressor(_Forest, TAORegression):
     """A small ensemble of hard oblique regression trees, whose predictions are averaged.
 
     Parameters
     ----------
     n_estimators : int, default=30
         The number of trees.
-    loss : "squared_error" or Objective, default="squared_error"
-        What each tree minimises.
+    loss : "squared_error", "absolute_error", "poisson", "gamma" or Objective, default="squared_error"
+        What is minimised. "squared_error" predicts the mean, and "absolute_error" the median. "poisson"
+        predicts a rate: pass counts / exposure as y, and the exposure as `sample_weight`. "gamma" predicts
+        the mean of a positive cost. Those two need `leaves="constant"`.
     leaves : "constant" or "linear", default="linear"
-        The kind of leaf in every tree.
+        The kind of leaf in every tree: "constant" holds one answer, and "linear" a sparse linear model.
     max_depth : int or None, default=None
         The most decision nodes on a path. With None, the trees grow until their leaves are pure.
     max_leaf_nodes : int or None, default=None
@@ -297,25 +308,30 @@ class TAOForestRegressor(_Forest, Regressor):
         The fewest cases in a leaf of each tree; a float is a share of all cases.
     max_terms : int or None, default=None
         The most columns in one split or linear leaf; each level of a category counts as one. 1 gives an
-        axis-aligned tree.
+        axis-aligned tree, and None is no limit.
     alpha : float or "auto", default="auto"
         Each tree's ℓ1 penalty. More gives smaller trees; "auto" is very little, since averaging does its job.
     max_samples : float, default=0.8
         The share of the rows that each tree is trained on, drawn without replacement.
     max_features : int, float, "sqrt", "auto" or None, default="auto"
-        How many encoded columns a node is grown on, or what share of them; None is all, and "auto" is half.
+        How many encoded columns a node is grown on, or what share of them; None is all, "auto" is half,
+        and "sqrt" is the square root of their number.
     max_iter : int, default=2
         Relaxed TAO sweeps for each tree, with regrowing after every second one.
     effort : "normal" or "high", default="normal"
-        "high" gives each tree the whole search of a single tree, in place of `max_features` and `max_iter`.
+        "normal" searches each tree briefly, by `max_features` and `max_iter`; "high" as fully as a lone tree.
     oob_score : bool, default=True
         Whether to keep the out-of-bag predictions and their score.
+    monotonic_cst : dict, list or None, default=None
+        1 for a column whose rise must never lower the prediction, -1 for never raise, and 0 for
+        either; by name or position, or as a list over all columns. It holds exactly, for any row.
     categorical_features : list, "from_dtype" or None, default=None
-        Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
+        Columns whose numbers are codes of categories, by name, position or mask. Text and pandas categories
+        always are categories, and "from_dtype" and None name no others.
     n_jobs : int or None, default=1
-        Threads for training; -1 is one per core. The result does not depend on it.
+        Threads for training; -1 is one per core, and None is 1. The result does not depend on it.
     random_state : int, RandomState or None, default=None
-        The seed.
+        The seed; with None, each fit may differ.
     verbose : int, default=0
         Whether to show progress bars.
 
@@ -352,6 +368,7 @@ class TAOForestRegressor(_Forest, Regressor):
         max_iter: int = 2,
         effort: str = "normal",
         oob_score: bool = True,
+        monotonic_cst: Any = None,
         categorical_features: Any = None,
         n_jobs: int | None = 1,
         random_state: Any = None,
@@ -370,6 +387,7 @@ class TAOForestRegressor(_Forest, Regressor):
         self.max_iter = max_iter
         self.effort = effort
         self.oob_score = oob_score
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -282,7 +282,8 @@ def _split_nodes(
                 min_weight = max(min_weight, (room[g] <= how.deep) * total / 4)
                 own = _Growth(how.surrogate, Screening(n_screened, min_weight, signs), *how[2:])
                 gain = _split_node(X, node, unit, columns[g % len(columns)], own, draws[g], splits[g])
-                for j in range(0 if gain * unit > how.least_gain else splits.shape[1]):
+                is_tie = room[g] > 1 and abs(gain) < 1e-9 * total
+                for j in range(0 if is_tie or gain * unit > how.least_gain else splits.shape[1]):
                     splits[g, j] = 0
 
 # %% ../../nbs/library/hard/growth.ipynb #b44cf1f5

@@ -172,6 +172,10 @@ class Linear(Objective):
     def target_units(self, y: FloatArray, weight: FloatArray) -> tuple[FloatArray, FloatArray]:
         return self.loss.target_units(y, weight)
 
+    @property
+    def estimates_averages(self) -> bool:  # type: ignore[override]
+        return self.loss.estimates_averages or self.loss.counts_mistakes
+
     def targets(self, y: FloatArray) -> FloatArray:
         return self.loss.targets(y)
 

@@ -32,8 +32,10 @@ from obtrees.core.checks import (
 from ..core.folds import deal_cases
 from ..core.hard_tree import HardTree, HardTreeClassifier, HardTreeRegressor
 from ..core.storage import register
-from .estimators import TAOClassifier, TAOModel, TAORegressor
+from .base import TAOModel, TAORegression
+from .estimators import TAOClassifier, TAORegressor
 from .objectives import Objective
+from .problem import Problem
 from .training import Settings, choose, train
 from ..tables.encoding import IgnoredColumnsWarning
 from ..threads import one_blas_thread
@@ -68,7 +70,7 @@ def _dealt_folds(
     first, _, n_cases = data.cases
     if n_cases.sum() < 2:
         raise ValueError("Cross-validation needs at least 2 cases, but there is 1 sample.")
-    distinct = rows.take(np.flatnonzero(rows.weight)[first])
+    distinct = rows.take(data.source[first])
     each = data.cases.totals(data.weight) * data.ordinary / n_cases
 
     def holding(counts: IndexArray) -> _Rows:
@@ -90,7 +92,7 @@ def _folds(
         check_number("cv", model.cv, 2, whole=True, also=[None])
         return _dealt_folds(rows, data, int(model.cv or (5 if len(data.cases.first) <= 10_000 else 3)), rng)
     weight, everyone = rows.weight.copy(), np.arange(len(rows.y))
-    weight[weight > 0] *= data.ordinary[data.cases.owner]
+    weight[data.source] *= data.ordinary[data.cases.owner]
     ordinary = rows._replace(weight=weight)
     splits = (
         [everyone[part] for part in split] for split in check_cv(model.cv).split(rows.X, rows.y, groups)
@@ -151,12 +153,14 @@ def _is_hopeless(scores: FloatArray) -> bool:
 
 
 def _own_loss(data: Training, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    """Return minus the mean loss of the user's own objective, in the units of the training `data`."""
-    held = model._start_fit(X, y, sample_weight, like=model)
-    if held.target is not None and data.target is not None:
-        held = held._replace(y=(np.reshape(y, held.y.shape) - data.target[0]) / data.target[1])
-    problem = model._problem(held)
-    return -problem.errors(data.to_scaled(model.tree_)) / problem.weight.sum()
+    """Return minus the mean loss of the model's own objective, in the units of the training `data`."""
+    if data.target is None:
+        y = np.searchsorted(data.classes, y)
+    else:
+        y = (np.reshape(y, (len(y), -1)) - data.target[0]) / data.target[1]
+    tree, weight = data.to_scaled(model.tree_), checked_weights(sample_weight, len(y))
+    held = Problem(data.scaling.transform(model._encode(X)), y, weight, tree.n_classes, 0, model._objective())
+    return -held.errors(tree) / weight.sum()
 
 
 class _Tuned(TAOModel, HardTree):
@@ -240,9 +244,8 @@ class _Tuned(TAOModel, HardTree):
             "zero_one": "accuracy",
             "squared_error": "neg_mean_squared_error",
         }
-        scoring = self.scoring or (
-            by_loss[self.loss] if isinstance(self.loss, str) else partial(_own_loss, data)
-        )
+        named = by_loss.get(self.loss) if isinstance(self.loss, str) else None
+        scoring = self.scoring or named or partial(_own_loss, data)
         scorer, model_at = check_scoring(self._single(), scoring), self._trainer(data, seed)[1]
         for alpha in alphas:
             model = model_at(alpha)
@@ -290,32 +293,36 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
         What TAO minimises. "log_loss" keeps the splits that change a risk and not the label, and so ranks
         rows well. "zero_one" counts mistakes, as in the paper, and gives a smaller tree sooner.
     leaves : "constant" or "linear", default="constant"
-        "linear" puts a sparse softmax model in each leaf.
+        "constant" gives all rows of a leaf the same chances; "linear" puts a sparse softmax model in it.
     max_depth : int or None, default=None
         The most decision nodes on a path. With None, the tree grows as far as its penalty allows.
     max_leaf_nodes : int or None, default=None
-        The most leaves in the final tree.
+        The most leaves in the final tree; None is no limit.
     min_samples_leaf : int or float, default=1
         The fewest cases in a leaf of the final tree; a float is a share of all cases. A row is one case,
         unless it is a copy of another, or a count in a table of counts.
     max_terms : int or None, default=None
         The most columns in one split or linear leaf; each level of a category counts as one. 1 gives an
-        axis-aligned tree.
+        axis-aligned tree, and None is no limit.
     max_iter : int, default=30
         The most TAO sweeps after the start. They end sooner once the objective stops falling.
+    monotonic_cst : dict, list or None, default=None
+        1 for a column whose rise must never lower the chance of `classes_[1]`, -1 for never raise, and 0 for
+        either; by name or position, or as a list over all columns. It holds exactly, for any row.
     categorical_features : list, "from_dtype" or None, default=None
-        Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
+        Columns whose numbers are codes of categories, by name, position or mask. Text and pandas categories
+        always are categories, and "from_dtype" and None name no others.
     class_weight : dict, "balanced" or None, default=None
-        A factor on the weight of each class's rows.
+        A factor on the weight of each class's rows; "balanced" gives every class the same total weight.
     threshold : float or None, default=None
         With two classes, `predict` gives `pos_label` where its probability is at least this; None picks the
         likeliest class. `set_params` changes it without a new fit.
     pos_label : label or None, default=None
         The class that `threshold` applies to; None is `classes_[1]`.
     n_jobs : int or None, default=1
-        Threads for training; -1 is one per core. The result does not depend on it.
+        Threads for training; -1 is one per core, and None is 1. The result does not depend on it.
     random_state : int, RandomState or None, default=None
-        The seed.
+        The seed; with None, each fit may differ.
     verbose : int, default=0
         Whether to show progress bars.
 
@@ -361,6 +368,7 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
         min_samples_leaf: float = 1,
         max_terms: int | None = None,
         max_iter: int = 30,
+        monotonic_cst: Any = None,
         categorical_features: Any = None,
         class_weight: dict[Any, float] | str | None = None,
         threshold: float | None = None,
@@ -380,6 +388,7 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
         self.min_samples_leaf = min_samples_leaf
         self.max_terms = max_terms
         self.max_iter = max_iter
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.class_weight = class_weight
         self.threshold = threshold
@@ -390,7 +399,7 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
 
 # %% ../../nbs/library/hard/tuning.ipynb #821853a5
 @register
-class TAORegressorCV(_Tuned, HardTreeRegressor):
+class TAORegressorCV(_Tuned, TAORegression, HardTreeRegressor):
     """A hard oblique regression tree whose penalty is chosen by cross-validation.
 
     Parameters
@@ -405,28 +414,37 @@ class TAORegressorCV(_Tuned, HardTreeRegressor):
     one_standard_error : bool, default=False
         Take the smallest tree within one standard error of the best score. Otherwise a smaller tree is taken
         only if the folds cannot tell it from the best.
-    loss : "squared_error" or Objective, default="squared_error"
-        What TAO minimises. The targets are standardised first, so their units play no part.
+    loss : "squared_error", "absolute_error", "poisson", "gamma", "quantile" or Objective
+        The default, "squared_error", predicts the mean, and "absolute_error" the median. "poisson" predicts
+        a rate: pass counts / exposure as y, and the exposure as `sample_weight`. "gamma" predicts the
+        mean of a positive cost. "quantile" predicts the levels in `quantile`.
+    quantile : float or list of float, default=0.5
+        The level for `loss="quantile"`. With a rising list, `predict` gives columns that never cross.
     leaves : "constant" or "linear", default="constant"
-        "linear" puts a sparse linear model in each leaf. It answers within the range of its training targets.
+        "constant" gives all rows of a leaf one number. "linear" puts a sparse linear model in it, which
+        answers within the range of its training targets.
     max_depth : int or None, default=None
         The most decision nodes on a path. With None, the tree grows as far as its penalty allows.
     max_leaf_nodes : int or None, default=None
-        The most leaves in the final tree.
+        The most leaves in the final tree; None is no limit.
     min_samples_leaf : int or float, default=1
         The fewest cases in a leaf of the final tree; a float is a share of all cases. A row is one case,
         unless it is a copy of another, or a count in a table of counts.
     max_terms : int or None, default=None
         The most columns in one split or linear leaf; each level of a category counts as one. 1 gives an
-        axis-aligned tree.
+        axis-aligned tree, and None is no limit.
     max_iter : int, default=30
         The most TAO sweeps after the start. They end sooner once the objective stops falling.
+    monotonic_cst : dict, list or None, default=None
+        1 for a column whose rise must never lower the prediction, -1 for never raise, and 0 for
+        either; by name or position, or as a list over all columns. It holds exactly, for any row.
     categorical_features : list, "from_dtype" or None, default=None
-        Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
+        Columns whose numbers are codes of categories, by name, position or mask. Text and pandas categories
+        always are categories, and "from_dtype" and None name no others.
     n_jobs : int or None, default=1
-        Threads for training; -1 is one per core. The result does not depend on it.
+        Threads for training; -1 is one per core, and None is 1. The result does not depend on it.
     random_state : int, RandomState or None, default=None
-        The seed.
+        The seed; with None, each fit may differ.
     verbose : int, default=0
         Whether to show progress bars.
 
@@ -466,12 +484,14 @@ class TAORegressorCV(_Tuned, HardTreeRegressor):
         scoring: Any = None,
         one_standard_error: bool = False,
         loss: str | Objective = "squared_error",
+        quantile: Any = 0.5,
         leaves: str = "constant",
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
         min_samples_leaf: float = 1,
         max_terms: int | None = None,
         max_iter: int = 30,
+        monotonic_cst: Any = None,
         categorical_features: Any = None,
         n_jobs: int | None = 1,
         random_state: Any = None,
@@ -482,12 +502,14 @@ class TAORegressorCV(_Tuned, HardTreeRegressor):
         self.scoring = scoring
         self.one_standard_error = one_standard_error
         self.loss = loss
+        self.quantile = quantile
         self.leaves = leaves
         self.max_depth = max_depth
         self.max_leaf_nodes = max_leaf_nodes
         self.min_samples_leaf = min_samples_leaf
         self.max_terms = max_terms
         self.max_iter = max_iter
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -1,0 +1,91 @@
+"""Sums of trees: their budget, limits and contract. Their known answers are in test_known_answers.py."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import log_loss
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from test_losses import Costs, Squares
+
+from obtrees import TAOBoostingClassifier, TAOBoostingRegressor, TAOClassifier, load
+
+
+def table(n_rows, seed=0):
+    """Return a frame of mixed columns, and a score that is mostly a sum of their effects."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(n_rows, 4)), columns=list("abcd"))
+    X["kind"], X["town"] = rng.choice(list("xyz"), n_rows), rng.integers(150, size=n_rows).astype(str)
+    score = X["a"] + np.abs(X["b"]) + X["c"] * (X["kind"] == "x") + np.sin(X["town"].astype(int)) - 0.8
+    return X.assign(d=X["d"].mask(rng.random(n_rows) < 0.1)), score.to_numpy() + rng.logistic(size=n_rows) / 2
+
+
+@parametrize_with_checks([TAOBoostingClassifier(max_iter=10), TAOBoostingRegressor(max_iter=10)])
+def test_the_estimator_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("budget", [5, 12, 60, 400])
+@pytest.mark.parametrize("task", ["two classes", "four classes", "numbers"])
+def test_the_budget_is_a_hard_limit_and_is_used(budget, task):
+    X, score = table(1000)
+    y = {"two classes": score > 0, "four classes": np.digitize(score, [-1, 0, 1]), "numbers": score}[task]
+    make = TAOBoostingRegressor if task == "numbers" else TAOBoostingClassifier
+    model = make(max_parameters=budget, random_state=0).fit(X, y)
+    assert min(budget - 3, 9) <= model.n_parameters_ <= budget
+
+
+def test_a_budget_too_small_for_any_model_is_refused():
+    X, score = table(100)
+    with pytest.raises(ValueError, match="intercept alone takes 4"):
+        TAOBoostingClassifier(max_parameters=4).fit(X, np.digitize(score, [-1, 0, 1]))
+    with pytest.raises(ValueError, match="max_parameters"):
+        TAOBoostingRegressor(max_parameters=0).fit(X, score)
+
+
+@pytest.mark.parametrize("rate", [0.2, 1])
+def test_the_limits_of_a_tree_hold_in_every_term(rate):
+    X, score = table(800)
+    limits = {"max_depth": 3, "max_leaf_nodes": 4, "max_terms": 2, "min_samples_leaf": 40}
+    model = TAOBoostingRegressor(learning_rate=rate, random_state=0, **limits).fit(X, score * X["a"])
+    assert max(tree.n_leaves for tree in model.sum_.trees) > 2
+    for tree in model.sum_.trees:
+        assert tree.depth <= 3 and tree.n_leaves <= 4 and tree.counts[tree.leaves].min() >= 40
+        assert np.count_nonzero(tree.weights, axis=1).max() <= 2
+
+
+def test_a_small_sum_beats_a_tree_of_its_size_where_effects_add_up():
+    (X, score), (X_test, test_score) = table(2000), table(4000, seed=1)
+    X, X_test = X.drop(columns="town"), X_test.drop(columns="town")
+    tree = TAOClassifier(max_leaf_nodes=8, max_terms=3, random_state=0).fit(X, score > 0)
+    card = TAOBoostingClassifier(max_parameters=tree.n_parameters_, random_state=0).fit(X, score > 0)
+    losses = [log_loss(test_score > 0, model.predict_proba(X_test)) for model in (card, tree)]
+    assert losses[0] < losses[1]
+
+
+def test_threads_a_file_and_a_pickle_all_give_the_same_model(tmp_path):
+    X, score = table(3000)
+    y = np.digitize(score, [-1, 1])
+    one, two = (TAOBoostingClassifier(max_iter=15, n_jobs=n, random_state=0).fit(X, y) for n in (1, 2))
+    one.save(tmp_path / "sum.json")
+    for other in (two, load(tmp_path / "sum.json"), pickle.loads(pickle.dumps(one))):
+        assert np.array_equal(other.decision_function(X), one.decision_function(X))
+        assert other.n_parameters_ == one.n_parameters_
+
+
+def test_a_users_loss_needs_no_derivatives():
+    X, score = table(600)
+    own, ours = (
+        TAOBoostingRegressor(max_parameters=20, loss=loss, random_state=0).fit(X, score).predict(X)
+        for loss in (Squares(), "squared_error")
+    )
+    np.testing.assert_allclose(own, ours, atol=1e-3)
+    y = np.arange(100) < 20
+    assert TAOBoostingClassifier(loss=Costs(), random_state=0).fit(np.zeros((100, 1)), 1 * y).predict([[0]]) == 1
+
+
+def test_progress_is_shown_on_request(capsys):
+    X, score = table(200)
+    TAOBoostingRegressor(max_parameters=9, verbose=1).fit(X, score)
+    assert "Boosting" in capsys.readouterr().err
