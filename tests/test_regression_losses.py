@@ -47,7 +47,9 @@ def test_gamma_is_as_exact_on_small_costs_as_on_large_ones(make):
 def test_absolute_error_gives_the_median(make):
     X, rng = rows(2000)
     y = 10 * (X[:, 0] > 0) + rng.normal(size=2000) / 10 + 50 * (rng.random(2000) < 0.2)
-    np.testing.assert_allclose(make(loss="absolute_error", random_state=0).fit(X, y).predict(SIDES), [0, 10], atol=0.3)
+    np.testing.assert_allclose(
+        make(loss="absolute_error", random_state=0).fit(X, y).predict(SIDES), [0, 10], atol=0.3
+    )
 
 
 @both

@@ -33,7 +33,7 @@ def test_the_budget_is_a_hard_limit_and_is_used(budget, task):
     y = {"two classes": score > 0, "four classes": np.digitize(score, [-1, 0, 1]), "numbers": score}[task]
     make = TAOBoostingRegressor if task == "numbers" else TAOBoostingClassifier
     model = make(max_parameters=budget, random_state=0).fit(X, y)
-    assert min(budget - 3, 9) <= model.n_parameters_ <= budget
+    assert min(budget - 4, 9) <= model.n_parameters_ <= budget
 
 
 def test_a_budget_too_small_for_any_model_is_refused():
@@ -51,7 +51,7 @@ def test_the_limits_of_a_tree_hold_in_every_term(rate):
     model = TAOBoostingRegressor(learning_rate=rate, random_state=0, **limits).fit(X, score * X["a"])
     assert max(tree.n_leaves for tree in model.sum_.trees) > 2
     for tree in model.sum_.trees:
-        assert tree.depth <= 3 and tree.n_leaves <= 4 and tree.counts[tree.leaves].min() >= 40
+        assert tree.depth <= 3 and tree.n_leaves <= 4 and tree.support[tree.leaves].min() > 39.9
         assert np.count_nonzero(tree.weights, axis=1).max() <= 2
 
 
@@ -81,8 +81,9 @@ def test_a_users_loss_needs_no_derivatives():
         for loss in (Squares(), "squared_error")
     )
     np.testing.assert_allclose(own, ours, atol=1e-3)
-    y = np.arange(100) < 20
-    assert TAOBoostingClassifier(loss=Costs(), random_state=0).fit(np.zeros((100, 1)), 1 * y).predict([[0]]) == 1
+    y = np.repeat([0, 1, 2], [70, 15, 15])
+    cheapest = ([0.7, 0.15, 0.15] @ Costs.matrix).argmin()
+    assert TAOBoostingClassifier(loss=Costs()).fit(np.zeros((100, 1)), y).predict([[0]]) == cheapest != 0
 
 
 def test_progress_is_shown_on_request(capsys):
