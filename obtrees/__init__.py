@@ -36,6 +36,7 @@ _HOMES = {
     "export_text": "inspection.text",
     "plot_tree": "inspection.drawing",
     "explain": "inspection.explanation",
+    "shapley_values": "inspection.shapley",
     "counterfactual": "inspection.counterfactuals",
     "to_onnx": "export.onnx",
     "onnx_inputs": "export.onnx",
@@ -72,6 +73,7 @@ if TYPE_CHECKING:
     from obtrees.inspection.counterfactuals import counterfactual as counterfactual
     from obtrees.inspection.drawing import plot_tree as plot_tree
     from obtrees.inspection.explanation import explain as explain
+    from obtrees.inspection.shapley import shapley_values as shapley_values
     from obtrees.inspection.text import export_text as export_text
     from obtrees.inspection.widgets import TreeBrowser as TreeBrowser
     from obtrees.models import from_tree as from_tree

@@ -1,5 +1,6 @@
 """Counterfactuals are valid rows of the target class, and no such row is nearer."""
 
+import os
 from itertools import combinations, product
 
 import numpy as np
@@ -10,10 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up import AWKWARD, messy_table, model_of, random_model, stump, with_linear_leaves
+from made_up_sums import LINKS, random_sum
 from scipy import sparse
 
 from obtrees import SoftTreeClassifier, TAORegressor, counterfactual
 from obtrees.core.tree import complete_tree
+from obtrees.inspection import leaf_search
 
 seeds = st.integers(0, 10**6)
 NUMBERS = np.random.default_rng(0).normal(size=(200, 3))
@@ -184,6 +187,65 @@ def test_optimal_with_costs_and_directions_for_every_kind_of_leaf(linear, output
             )
             answered += len(allowed.merge(found.row))
     assert answered >= 4
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_optimal_for_a_small_sum(link):
+    answered = 0
+    for seed in range(5):
+        rng, model = np.random.default_rng(seed), random_sum(GRID, link, seed, density=0.3)
+        row, frozen = GRID.iloc[[rng.integers(len(GRID))]], ["a"] * (seed == 4)
+        if link == "logistic":
+            model.set_params(threshold=0.4, pos_label=model.classes_[seed % 2])
+        predicted = model.predict(GRID)
+        if hasattr(model, "classes_"):
+            good = predicted == (target := rng.choice(model.classes_[model.classes_ != model.predict(row)]))
+        else:
+            last = predicted.reshape(len(GRID), -1)[:, -1]
+            low, high = rng.choice(last) + np.array([-0.011, 0.053])
+            good, target = (low <= last) & (last <= high), {model.sum_.n_outputs - 1: (low, high)}
+        allowed = GRID[good & (GRID[frozen] == row[frozen].iloc[0]).all(axis=1)]
+        found = counterfactual(model, row, target, bounds="training", frozen=frozen)
+        assert (found is None) == allowed.empty
+        if found:
+            assert found.distance == pytest.approx(distances(model, allowed, row).min())
+            answered += len(allowed.merge(found.row))
+    assert answered >= 3
+
+
+@pytest.mark.parametrize("n_trees", [4, 150])
+def test_a_sum_of_any_size_gets_a_valid_row(n_trees):
+    X = messy_table(200)
+    model = random_sum(X, n_trees=n_trees)
+    for row, target in product([X.iloc[[0]], X.iloc[[1]]], model.classes_):
+        found = counterfactual(model, row, target, frozen="complete")
+        assert model.predict(found.row)[0] == target and "complete" not in found.changes.index
+        assert found.changes.empty == (model.predict(row)[0] == target) and found.leaf is None
+        others = X.assign(complete=row.complete.item()).dropna()
+        assert found.distance <= distances(model, others[model.predict(others) == target], row).min()
+
+
+@pytest.mark.parametrize("linear", [False, True])
+def test_a_tree_is_taken_across_its_stored_cut_off(linear):
+    model = random_model(GRID, 6, ["bad", "good"]).set_params(threshold=0.1, pos_label="bad")
+    model = with_linear_leaves(model) if linear else model
+    between = GRID[(model.predict(GRID) == "bad") & (model.predict_proba(GRID)[:, 0] < 0.5)][:1]
+    found = counterfactual(model, between, "good", bounds="training")
+    assert found.distance == pytest.approx(
+        distances(model, GRID[model.predict(GRID) == "good"], between).min()
+    )
+    assert counterfactual(model, between, "bad").changes.empty
+
+
+def test_nothing_that_the_solver_prints_is_seen(monkeypatch, capfd):
+    def talkative(*arguments, solver=leaf_search.milp, **options):
+        os.write(1, b"a debugging line")
+        return solver(*arguments, **options)
+
+    monkeypatch.setattr(leaf_search, "milp", talkative)
+    assert counterfactual(model_of(stump([1, 1, 0], -5), NUMBERS, [0, 1]), [0, 0, 0], 1)
+    os.write(1, b"later output")
+    assert capfd.readouterr().out == "later output"
 
 
 def test_a_range_is_reached_inside_a_linear_leaf():

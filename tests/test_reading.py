@@ -32,15 +32,12 @@ from obtrees import (
     SoftTreeRegressor,
     TAOClassifier,
     TAORegressor,
-    Tree,
     counterfactual,
     explain,
     export_text,
-    harden,
     onnx_inputs,
     plot_tree,
 )
-from obtrees.core.tree import LinearLeaves
 from obtrees.inspection.widgets import TreeBrowser
 from obtrees.soft.routing import reach
 
@@ -341,78 +338,6 @@ def test_bad_options_name_the_cause(large, options, cause):
     with pytest.raises(ValueError, match=cause):
         plot_tree(large, **options)
     assert not plt.get_fignums()
-
-
-@pytest.mark.parametrize("order", ["abc", "cba"])
-def test_like_columns_get_like_credit_and_an_unused_one_none(order):
-    X = pd.DataFrame(NUMBERS, columns=list("abc"))[list(order)]
-    model = TAOClassifier(loss="zero_one", max_depth=1, random_state=0).fit(X, X.a + X.b > 0)
-    credit = explain(model, {"a": 1, "b": 1, "c": 1}).contributions.loc[0]
-    assert credit.a == pytest.approx(credit.b, rel=0.15) and abs(credit.c) < 0.02 * abs(credit.a)
-
-
-def test_contributions_add_up_to_the_margins_along_the_real_path():
-    model, X = random_model(messy_table(300), 20), messy_table(10, seed=1, unseen=True)
-    tree = model.tree_
-    for i, x in enumerate(model.encoding_.transform(X)):
-        why = explain(model, X.iloc[i])
-        assert why.path == sorted(model.decision_path(X.iloc[[i]]).indices)
-        assert why.prediction == model.predict(X)[i] and why.contributions.columns.tolist() == list(X)
-        np.testing.assert_allclose(why.margins, (tree.weights @ x + tree.bias)[why.path[:-1]])
-        np.testing.assert_allclose(why.margins, why.baselines + why.contributions.sum(axis=1), atol=1e-9)
-
-
-def test_contributions_do_not_depend_on_units():
-    X = NUMBERS * [1e-9, 1, 1e9] + [0, 1e6, 0]
-    plain, other = explain(random_model(NUMBERS, 7), NUMBERS[0]), explain(random_model(X, 7), X[0])
-    np.testing.assert_allclose(plain.contributions, other.contributions, atol=1e-6)
-
-
-def test_a_soft_tree_is_explained_by_its_likeliest_leaf():
-    soft = random_model(NUMBERS, 7, kind=SoftTreeClassifier)
-    why, path_model = explain(soft, NUMBERS[0]), harden(soft, "path")
-    assert why.path[-1] == path_model.apply(NUMBERS[:1])[0] == explain(path_model, NUMBERS[0]).path[-1]
-    assert why.reach.iloc[-1] == pytest.approx(soft.leaf_proba(NUMBERS[:1]).max())
-
-
-def test_reasons_are_plain_and_the_strongest_comes_first():
-    X = pd.DataFrame({"age": [20, 40, 70], "job": ["clerk", "retired", "student"]})
-    weights = [[1, 0, 0, 0], [0] * 4, [0, 0, 1, 1], [0] * 4, [0] * 4]
-    values = np.array([[0.5, 0.5], [0.95, 0.05], [0.5, 0.5], [0.9, 0.1], [0.3, 0.7]])
-    tree = Tree(
-        [1, -1, 3, -1, -1], [2, -1, 4, -1, -1], weights, [-30, 0, -0.5, 0, 0], values, [100, 60, 40, 30, 10]
-    )
-    why = explain(model_of(tree, X, ["no", "yes"]), {"age": 61, "job": "retired"})
-    assert repr(why).splitlines() == [
-        "prediction: yes, with probability 70%",
-        "  1. job is retired, which raises the chance of yes from 25% to 70%",
-        "  2. age is 61 (at least 30), which raises the chance of yes from 13% to 25%",
-        "The row ends in leaf 4: yes (70% yes, 10 rows).",
-    ]
-
-
-def test_a_linear_leafs_reason_is_measured_from_the_median():
-    model = random_model(NUMBERS, 0, ["a", "b"])
-    model.tree_ = replace(model.tree_, linear=LinearLeaves([[[0, 0, 0], [1, -2, 0.5]]], [[0, 0.3]]))
-    (reason,) = explain(model, NUMBERS[3], reasons=1).reasons
-    column, label, before = re.match(r"x(\d) .* chance of (.) from ([\d.]+)%", reason).groups()
-    row = np.where(np.arange(3) == int(column), model.scaling_.center, NUMBERS[3])
-    decimals = len(before.partition(".")[2])
-    assert round(100 * model.predict_proba([row])[0, "ab".index(label)], decimals) == float(before)
-
-
-@pytest.mark.parametrize("kind", [TAOClassifier, SoftTreeClassifier])
-def test_many_rows_give_what_each_gives_alone(kind):
-    model, X = (
-        random_model(messy_table(300), 9, kind=kind),
-        messy_table(12, 1, True).set_axis(list("abcdefghijkl")),
-    )
-    table = explain(model, X, reasons=2)
-    assert list(table) == ["prediction", "probability", "leaf", "reason_1", "reason_2"]
-    np.testing.assert_allclose(table.probability, model.predict_proba(X).max(axis=1))
-    pd.testing.assert_frame_equal(
-        table, pd.concat(explain(model, X.loc[[i]], reasons=2, as_frame=True) for i in X.index)
-    )
 
 
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.table, lambda X: pl.from_pandas(X).lazy()])

@@ -37,8 +37,7 @@ def test_a_new_kind_of_model_needs_only_its_sum(n_trees):
         np.testing.assert_allclose(found, expected, atol=1e-9)
     assert model.n_parameters_ == 1 + sum(member.n_parameters_ for member in members)
     assert model.feature_importances_.sum() == pytest.approx(1)
-    with pytest.raises(TypeError, match="takes one tree"):
-        explain(model, X[0])
+    np.testing.assert_allclose(explain(model, X[0]).margins, expected[0])
 
 
 @pytest.mark.parametrize("linear", [False, True])

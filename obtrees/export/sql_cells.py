@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..inspection.leaf_search import level_number
+from ..inspection.moves import level_number
 from ..tables.columns import BLANKS, Column
 
 # %% ../../nbs/library/export/sql_cells.ipynb #9e0ff571

@@ -7,166 +7,40 @@ __all__ = ['Counterfactual', 'counterfactual']
 
 # %% ../../nbs/library/inspection/counterfactuals.ipynb #73f35caf
 import heapq
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral, Real
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy import sparse
 
 from ..arrays import FloatArray
-from ..core.checks import check_choice, check_number
-from ..core.routing import apply_tree, tree_outputs
-from ..core.tree import Tree
-from .leaf_search import Goal, Move, Programs, as_cell, choice_move, nearest, number_move
-from .named import cells_of, named_tree, one_row, spell_cell
+from ..core.checks import check_number
+from ..core.routing import apply_tree
+from ..core.tree_sum import TreeSum
+from .leaf_search import Goal, Outcomes, Programs, goals_of, nearest
+from .moves import Move, as_cell
+from .named import readable_sum, renamed, spell_cell
+from .narrowing import Rows, dense
+from .options import moves_of, prices_of
+from .sum_search import nearest_in_sum
+from .wishes import Wish, wish_of
 from .words import one_line
-from ..tables.columns import Column, level_text
 from ..tables.encoding import Encoding
-from ..tables.frames import as_frame, column_positions
-
-# %% ../../nbs/library/inspection/counterfactuals.ipynb #96e1414e
-def _class_wish(classes: Any, target: Any) -> tuple[FloatArray, FloatArray]:
-    labels = list(classes)
-    if np.ndim(target) or target not in labels:
-        known = ", ".join(map(level_text, labels[:30])) + ", ..." * (len(labels) > 30)
-        raise ValueError(f"The target {target!r} is not one of the model's classes: {known}.")
-    each, wanted = np.eye(len(labels)), labels.index(target)
-    return np.delete(each[wanted] - each, wanted, axis=0), np.zeros(len(labels) - 1)
-
-# %% ../../nbs/library/inspection/counterfactuals.ipynb #3912787d
-def _range_wish(n_outputs: int, target: Any) -> tuple[FloatArray, FloatArray]:
-    if not isinstance(target, Mapping) and n_outputs > 1:
-        raise ValueError(f"With {n_outputs} outputs, the target is a dict of output position: (low, high).")
-    low, high = np.full(n_outputs, -np.inf), np.full(n_outputs, np.inf)
-    for output, pair in (target if isinstance(target, Mapping) else {0: target}).items():
-        check_number("An output's position", output, 0, n_outputs - 1, whole=True)
-        if np.shape(pair) != (2,) or not all(isinstance(end, Real | None) for end in pair):
-            raise ValueError(
-                f"A regressor's target is a range (low, high), with None for an open end; got {pair!r}."
-            )
-        low[output], high[output] = (
-            (-np.inf if pair[0] is None else pair[0]),
-            (np.inf if pair[1] is None else pair[1]),
-        )
-        if not (low[output] <= high[output] and low[output] < np.inf and high[output] > -np.inf):
-            raise ValueError(f"The target range {pair!r} holds no number.")
-    each, ends = np.eye(n_outputs), np.append(-low, high)
-    return np.vstack([each, -each])[np.isfinite(ends)], ends[np.isfinite(ends)]
-
-# %% ../../nbs/library/inspection/counterfactuals.ipynb #25b68b14
-def _goals(tree: Tree, A: FloatArray, b: FloatArray) -> list[Goal]:
-    if (linear := tree.linear) is None:
-        outputs = tree.values if tree.regression else np.eye(tree.n_classes)[tree.labels]
-        met = (outputs[tree.leaves] @ A.T + b >= 0).all(axis=1)
-        return [Goal(leaf, np.zeros((0, tree.n_features)), np.zeros(0)) for leaf in tree.leaves[met]]
-    goals = []
-    for leaf in tree.leaves:
-        in_doubt = np.ones(len(b), dtype=bool)
-        if linear.low is not None and linear.high is not None:
-            at_limits = np.array([linear.low[leaf], linear.high[leaf]]) @ A.T + b >= 0
-            if not at_limits.any(axis=0).all():
-                continue
-            in_doubt = ~at_limits.all(axis=0)
-        goals.append(Goal(leaf, A[in_doubt] @ linear.weights[leaf], (A @ linear.bias[leaf] + b)[in_doubt]))
-    return goals
-
-# %% ../../nbs/library/inspection/counterfactuals.ipynb #d9f968b6
-def _positions(encoding: Encoding, columns: Any, parameter: str, numeric: bool = False) -> list[int]:
-    positions = column_positions([column.name for column in encoding.columns], columns, parameter)
-    for column in (encoding.columns[i] for i in positions):
-        if numeric and column.kind in ("category", "boolean"):
-            raise ValueError(
-                f"`{parameter}` is for numbers and dates, but {column.name!r} is a {column.kind}."
-            )
-    return positions
-
-
-def _by_position(
-    encoding: Encoding, given: Any, parameter: str, form: str, numeric: bool = True
-) -> dict[int, Any]:
-    """Read an option that is a dict by column, whose values have the `form` described."""
-    if not isinstance(given, Mapping | pd.Series | None):
-        raise ValueError(f"`{parameter}` must be a dict of column: {form}; got {given!r}.")
-    given = {} if given is None else dict(given.items())
-    return dict(zip(_positions(encoding, given, parameter, numeric), given.values(), strict=True))
-
-# %% ../../nbs/library/inspection/counterfactuals.ipynb #8361e9bc
-def _ranges(encoding: Encoding, bounds: Any) -> dict[int, tuple[float, float]]:
-    if isinstance(bounds, str) and bounds == "training":
-        return {i: (column.low, column.high) for i, column in enumerate(encoding.columns)}
-    ranges = {}
-    for i, pair in _by_position(encoding, bounds, "bounds", "(low, high), or 'training'").items():
-        column = encoding.columns[i]
-        if np.shape(pair) != (2,):
-            raise ValueError(f"The bounds of {column.name!r} must be a pair (low, high); got {pair!r}.")
-        low, high = column.read(pd.Series([None if end in (-np.inf, np.inf) else end for end in pair]))
-        ranges[i] = float(np.fmax(low, -np.inf)), float(np.fmin(high, np.inf))
-    return ranges
-
-
-def _prices(encoding: Encoding, costs: Any) -> FloatArray:
-    prices = np.ones(len(encoding.columns))
-    for i, cost in _by_position(encoding, costs, "costs", "number", numeric=False).items():
-        check_number(f"The cost of {encoding.columns[i].name!r}", cost, 0, strict=True)
-        prices[i] = cost
-    return prices
-
-# %% ../../nbs/library/inspection/counterfactuals.ipynb #36464cf6
-class _Limits(NamedTuple):
-    """What one column may become."""
-
-    ends: tuple[float, float] | None
-    whole: bool | None  # None leaves it to the column
-    direction: str | None
-
-
-def _move(column: Column, cell: pd.Series, x: FloatArray, scale: FloatArray, limits: _Limits) -> Move:
-    present = column.read(cell)[0]
-    if column.kind in ("category", "boolean"):
-        return choice_move(column, present, x, scale)
-    stays_whole = column.whole and x[0].is_integer() and (limits.whole is None or column.kind == "date")
-    whole, (low, high) = bool(limits.whole or stays_whole), limits.ends or (-np.inf, np.inf)
-    if stays_whole and column.kind == "number" and column.low >= 0 and not limits.ends:
-        low, high = min(0, x[0]), max(1, x[0]) if column.high == 1 else np.inf
-    low, high = (
-        max(low, x[0]) if limits.direction == "rise" else low,
-        min(high, x[0]) if limits.direction == "fall" else high,
-    )
-    low, high = (np.ceil(low), np.floor(high)) if whole else (low, high)
-    if low > high:
-        what = "bounds and direction" if limits.direction else "bounds"
-        raise ValueError(f"The {what} of {column.name!r} leave it no {'whole ' * whole}value: {limits.ends}.")
-    return number_move(column, present, x, scale, low, high, whole)
-
-# %% ../../nbs/library/inspection/counterfactuals.ipynb #4057aa78
-def _limits(encoding: Encoding, frozen: Any, bounds: Any, whole: Any, direction: Any) -> dict[int, _Limits]:
-    """Return the limits of each column that may change, by its position."""
-    columns, automatic = encoding.columns, isinstance(whole, str) and whole == "auto"
-    if automatic or isinstance(whole, bool | np.bool_):
-        wholes = [i for i, column in enumerate(columns) if whole and column.kind == "number" and column.whole]
-    else:
-        wholes = _positions(encoding, whole, "whole", numeric=True)
-    ranges, directions = (
-        _ranges(encoding, bounds),
-        _by_position(encoding, direction, "direction", "'rise' or 'fall'"),
-    )
-    for i, way in directions.items():
-        check_choice(f"The direction of {columns[i].name!r}", way, ["rise", "fall"])
-    free = {i for i, column in enumerate(columns) if column.kind != "ignored"} - {
-        *_positions(encoding, frozen, "frozen")
-    }
-    return {
-        i: _Limits(ranges.get(i), None if automatic else i in wholes, directions.get(i)) for i in sorted(free)
-    }
+from ..tables.frames import as_frame
 
 # %% ../../nbs/library/inspection/counterfactuals.ipynb #54cc8e6f
-def _like(row: Any, table: pd.DataFrame, changes: dict[int, Any]) -> Any:
+def _like(row: Any, table: Any, changes: dict[int, Any]) -> Any:
     """Copy `row`, whose one-row table is `table`, with new values at the positions in `changes`."""
+    if sparse.issparse(row):
+        array = table.toarray().astype(np.float64)
+        array[0, list(changes)] = list(changes.values())
+        return array.reshape(row.shape)
     if isinstance(row, pd.DataFrame):
         changed = row.copy()
         for place, value in changes.items():
@@ -205,79 +79,78 @@ class Counterfactual:
         The `old` and `new` value of each changed column.
     distance : float
         The sum over encoded features of cost × |change| / scale.
-    leaf : int
-        The node at which `row` ends.
+    leaf : int or None
+        The node at which `row` ends; None in a sum of trees.
     """
 
     row: Any
     changes: pd.DataFrame
     distance: float
-    leaf: int
+    leaf: int | None
 
     def __repr__(self) -> str:
-        lines = [
-            f"  {one_line(name)}: {spell_cell(a)} -> {spell_cell(b)}"
-            for name, a, b in self.changes.itertuples()
-        ]
-        return "\n".join([f"leaf {self.leaf}, at distance {self.distance:.3g}", *(lines or ["  no change"])])
+        lines = []
+        for name, old, new in self.changes.itertuples():
+            step = abs(new - old) if isinstance(old, float | np.floating) and isinstance(new, int | float) else 0
+            lines.append(f"  {one_line(name)}: {spell_cell(old, step)} -> {spell_cell(new)}")
+        where = "" if self.leaf is None else f"leaf {self.leaf}, "
+        return "\n".join([f"{where}at distance {self.distance:.3g}", *(lines or ["  no change"])])
 
 # %% ../../nbs/library/inspection/counterfactuals.ipynb #911b1bce
 @dataclass(frozen=True)
 class _Question:
-    model: Any
-    tree: Tree
+    total: TreeSum
+    encoding: Encoding  # under the names to display
     row: Any
-    table: pd.DataFrame  # the same row
-    wish: tuple[FloatArray, FloatArray]
+    rows: Rows  # the same row
+    wish: Wish
+    scale: FloatArray
     price: FloatArray  # by feature
 
     @cached_property
     def x(self) -> FloatArray:
-        return self.model.encoding_.transform(self.table)[0].astype(np.float64)
-
-    @cached_property
-    def cells(self) -> tuple[dict[int, int], dict[int, pd.Series]]:
-        return cells_of(self.table, self.model.encoding_)
+        return dense(self.rows.X, np.arange(len(self.scale)))[0]
 
     def answer(self, values: dict[int, float]) -> Counterfactual | None:
         """The row with these new `values`, by column position, or None if it does not meet the wish."""
-        encoding, tree, (places, cells) = self.model.encoding_, self.tree, self.cells
-        new = {i: as_cell(encoding.columns[i], value, cells[i]) for i, value in values.items()}
-        row = _like(self.row, self.table, {places[i]: cell for i, cell in new.items()})
-        x = encoding.transform(one_row(row, encoding))
-        outputs = tree_outputs(tree, x)[0]
-        outputs = outputs if tree.regression else np.arange(len(outputs)) == outputs.argmax()
-        if (self.wish[0] @ outputs + self.wish[1] < 0).any():
+        rows, columns = self.rows, self.encoding.columns
+        new = {i: as_cell(columns[i], value, rows.column(i)) for i, value in values.items()}
+        row = _like(self.row, rows.table, {rows.places[i]: cell for i, cell in new.items()})
+        x = dense(Rows.of(row, rows.encoding).X, np.arange(len(self.scale)))
+        if not self.wish.holds(self.total.outputs(x))[0]:
             return None
-        pairs, names = [(cells[i].iloc[0], new[i]) for i in new], [encoding.columns[i].name for i in new]
+        pairs, names = [(rows.cell(0, i), new[i]) for i in new], [columns[i].name for i in new]
         changes = pd.DataFrame(pairs, index=names, columns=["old", "new"], dtype=object)
-        distance = np.abs(x[0] - self.x) @ (self.price / self.model.scaling_.scale)
-        return Counterfactual(row, changes, float(distance), int(apply_tree(tree, x)[0]))
+        leaf = int(apply_tree(self.total.trees[0], x)[0]) if self.total.is_one_tree else None
+        return Counterfactual(row, changes, float(np.abs(x[0] - self.x) @ (self.price / self.scale)), leaf)
 
 # %% ../../nbs/library/inspection/counterfactuals.ipynb #e544e5ba
 def _nearest_answer(
     question: _Question, moves: dict[int, Move], goals: list[Goal], margin: float
 ) -> tuple[Counterfactual, frozenset[int]] | None:
     """Return the nearest answer and the positions of the columns that it changes by choice."""
-    encoding, scale = question.model.encoding_, question.model.scaling_.scale
-    owners = np.array([feature.column for feature in encoding.features])
+    encoding, scale, total = question.encoding, question.scale, question.total
 
-    def changed(outcomes: list[float | None]) -> dict[int, float]:
+    def changed(outcomes: Outcomes) -> dict[int, float]:
         return {i: value for i, value in zip(moves, outcomes, strict=True) if value is not None}
 
-    programs = Programs(
-        question.tree, question.x, scale, question.price, np.isin(owners, [*moves]), [*moves.values()]
-    )
-    outcomes = (
-        nearest(programs, goals, margin, lambda found: bool(question.answer(changed(found)))) if moves else []
-    )
+    def arrives(outcomes: Outcomes) -> bool:
+        return question.answer(changed(outcomes)) is not None
+
+    programs = Programs(question.x, scale, question.price, np.isin(encoding.owners, [*moves]), [*moves.values()])
+    outcomes: Outcomes | None = []
+    if moves and total.is_one_tree:
+        outcomes = nearest(programs, total.trees[0], goals, margin, arrives)
+    elif moves:
+        outcomes = nearest_in_sum(programs, total, question.wish, margin, arrives)
     if outcomes is None:
         return None
     values = changed(outcomes)
-    errors = {i: margin * scale[owners == i][0] / (2 * len(values)) for i in values}
-    short = {i: moves[i].shorten(value, errors[i]) for i, value in values.items()}
-    found = question.answer(short) or question.answer(values)
-    return None if found is None else (found, frozenset(i for i in values if not moves[i].forced))
+    for share in (0.5, 0.01, 1e-5, 0):
+        errors = {i: share * margin * scale[encoding.parts(i).start] / len(values) for i in values}
+        if found := question.answer({i: moves[i].shorten(value, errors[i]) for i, value in values.items()}):
+            return found, frozenset(i for i in values if not moves[i].forced)
+    return None
 
 # %% ../../nbs/library/inspection/counterfactuals.ipynb #b1705718
 _SEARCHES_PER_ANSWER = 50  # the sets of columns to freeze can grow exponentially
@@ -309,9 +182,9 @@ def _sparing_answers(
 def _answers(
     question: _Question, moves: dict[int, Move], margin: float, n_answers: int
 ) -> list[Counterfactual]:
-    goals = _goals(question.tree, *question.wish)
+    goals = goals_of(question.total.trees[0], question.wish) if question.total.is_one_tree else []
     answers = _sparing_answers(question, moves, goals, margin, n_answers)
-    while moves and answers and answers[0].distance and len(answers) < n_answers:
+    while goals and moves and answers and answers[0].distance and len(answers) < n_answers:
         used = {answer.leaf for answer in answers}
         found = _nearest_answer(question, moves, [goal for goal in goals if goal.leaf not in used], margin)
         if found is None or found[0].leaf in used:
@@ -332,16 +205,19 @@ def counterfactual(
     costs: Any = None,
     direction: Any = None,
     n_answers: int | None = None,
+    feature_names: Sequence[str] | None = None,
 ) -> Any:
-    """Return the nearest row to `row` that a hard tree gives the class or the range `target`.
+    """Return the nearest row to `row` that a hard tree or a sum gives the class or the range `target`.
 
     Distance is ℓ1 on the scaled, encoded columns. A category only ever changes to a level seen in training.
-    The options take columns by name or by position.
+    The options take columns by name or by position. A class is decided as in `predict`, with any `threshold`.
+    In a sum with over a hundred splits near the row, the answer comes from a local search: it gets the
+    prediction asked for, but a nearer row may exist.
 
     Parameters
     ----------
     model : estimator
-        One fitted hard tree, a classifier or a regressor, with constant or linear leaves.
+        One fitted hard tree, with constant or linear leaves, or a sum of trees; a classifier or a regressor.
     row : Series, dict, array or one-row table
         The row to change.
     target : label, pair or dict
@@ -363,7 +239,9 @@ def counterfactual(
         A dict of column: "rise" or "fall", for numbers and dates that may move only one way.
     n_answers : int or None, default=None
         The number of different answers to look for. Each spares a column that each earlier one changes
-        or, when no more of those exist, ends in another leaf.
+        or, when no more of those exist, ends in another leaf of one tree.
+    feature_names : list of str or None, default=None
+        A name for each column, in place of those seen in `fit`, for the options and the answer.
 
     Returns
     -------
@@ -380,21 +258,19 @@ def counterfactual(
     >>> counterfactual(model, [2], "yes", direction={0: "fall"}) is None
     True
     """
-    tree = named_tree(model).tree
-    if tree.soft:
+    total = readable_sum(model, "find a counterfactual for")
+    if total.trees[0].soft:
         raise ValueError(
             f"Counterfactuals need a hard tree, and this {type(model).__name__} holds a soft one."
         )
     check_number("margin", margin, 1e-6)
     check_number("n_answers", n_answers, 1, whole=True, also=[None])
-    wish = _range_wish(tree.n_classes, target) if tree.regression else _class_wish(model.classes_, target)
-    encoding = model.encoding_
-    moves: dict[int, Move] = {}
-    owners, prices = np.array([feature.column for feature in encoding.features]), _prices(encoding, costs)
-    question = _Question(model, tree, row, one_row(row, encoding), wish, prices[owners])
-    x, cells = question.x, question.cells[1]
-    for i, limits in _limits(encoding, frozen, bounds, whole, direction).items():
-        move = _move(encoding.columns[i], cells[i], x[owners == i], model.scaling_.scale[owners == i], limits)
-        moves |= {i: move._replace(cost=prices[i] * move.cost)} if len(move.cost) else {}
+    wish, encoding, scale = wish_of(model, target), renamed(model.encoding_, feature_names), model.scaling_.scale
+    rows, prices = Rows.of(row, model.encoding_), prices_of(encoding, costs)
+    if len(rows.index) != 1:
+        raise ValueError(f"Expected a single row, but got a table of shape {rows.table.shape}.")
+    options = {"frozen": frozen, "bounds": bounds, "whole": whole, "direction": direction}
+    moves = moves_of(encoding, rows, total.used_features, scale, prices, **options)
+    question = _Question(total, encoding, row, rows, wish, scale, prices[encoding.owners])
     answers = _answers(question, moves, margin, n_answers or 1)
     return answers if n_answers else next(iter(answers), None)

@@ -7,115 +7,22 @@ __all__ = []
 
 # %% ../../nbs/library/inspection/leaf_search.ipynb #ab098615
 import heapq
-from collections.abc import Callable, Sequence
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, OptimizeResult, milp
 
 from ..arrays import BoolArray, FloatArray
 from ..core.tree import Tree
-from .words import shortest
-from ..tables.columns import Column, level_text
-
-# %% ../../nbs/library/inspection/leaf_search.ipynb #6e014551
-class Move(NamedTuple):
-    """The changes open to one column of one row."""
-
-    effect: FloatArray  # (the column's features, variables)
-    cost: FloatArray
-    low: FloatArray
-    high: FloatArray
-    integer: FloatArray
-    rows: FloatArray  # rows @ variables <= limits
-    limits: FloatArray
-    outcome: Callable[[FloatArray], float | None]  # the new value, as `Column.read` gives it; None to keep
-    forced: bool = False  # whether the present value is not allowed
-    shorten: Callable[[float, float], float] = lambda value, error: (
-        value
-    )  # to an allowed value within `error`
-
-# %% ../../nbs/library/inspection/leaf_search.ipynb #c8437d36
-def choice_move(column: Column, present: float, x: FloatArray, scale: FloatArray) -> Move:
-    """`present` is the cell as `column.read` gives it, and `x` and `scale` are for its features."""
-    is_boolean = column.kind == "boolean"
-    options = [k for k in range(2 if is_boolean else len(column.levels)) if k != present]
-    encoded = np.zeros((len(x), len(options)))
-    encoded[0 if is_boolean else options, range(len(options))] = options if is_boolean else 1
-    effect, ones = encoded - x[:, None], np.ones(len(options))
-
-    def outcome(chosen: FloatArray) -> float | None:
-        return options[chosen.argmax()] if chosen.sum() > 0.5 and effect[:, chosen.argmax()].any() else None
-
-    return Move(effect, (1 / scale) @ np.abs(effect), 0 * ones, ones, ones, ones[None], np.ones(1), outcome)
-
-# %% ../../nbs/library/inspection/leaf_search.ipynb #a3affbd9
-def number_move(
-    column: Column, present: float, x: FloatArray, scale: FloatArray, low: float, high: float, whole: bool
-) -> Move:
-    """The variables are n, t and g. `low` and `high` bound the new value, and are whole if it must be."""
-    blank, s = bool(np.isnan(present)), scale[0]
-    base = np.clip(np.round(x[0]) if whole else x[0], low, high)
-    counted = whole and s < 1e6  # steps any finer are below the solver's tolerance, and rounded afterwards
-    unit = 1.0 if counted else s
-    reachable = [column.low - 100 * s, column.high + 100 * s] if blank else [-np.inf, np.inf]
-    fewest, most = (np.clip(reachable, low, high) - base) / unit
-    effect = np.array([[unit, 0, base - x[0]], [0, 0, -blank]])[: len(x)]
-    rows = [effect[0] / s - [0, 1, 0], -effect[0] / s - [0, 1, 0]]
-    if blank:
-        rows += [[1, 0, -most], [-1, 0, fewest]]
-
-    def outcome(variables: FloatArray) -> float | None:
-        n, _, given = variables
-        value = np.clip(base + unit * (n if abs(n) > 1e-9 else 0), low, high)
-        value = np.round(value) + 0.0 if whole else value
-        return None if given < 0.5 or (value == x[0] and not (blank and column.flagged)) else float(value)
-
-    def shorten(value: float, error: float) -> float:
-        return value if whole else float(np.clip(shortest(value, error), low, high))
-
-    cost = np.array([0, 1, blank * (1 / scale[1:]).sum()])
-    limits = np.array([fewest, 0, not blank]), np.array([most, np.inf, 1])
-    integer, forced = np.array([counted, 0, blank]), not blank and base != x[0]
-    return Move(effect, cost, *limits, integer, np.array(rows), np.zeros(len(rows)), outcome, forced, shorten)
-
-# %% ../../nbs/library/inspection/leaf_search.ipynb #ec76f2d0
-def level_number(level: str) -> float | None:
-    """The number that is spelled just as `level` is, if there is one."""
-    try:
-        value = float(level)
-    except ValueError:
-        return None
-    return value if np.isfinite(value) and level_text(value) == level else None
-
-
-def _as_level(text: str, old: pd.Series) -> Any:
-    known = old.cat.categories if isinstance(old.dtype, pd.CategoricalDtype) else []
-    for level in known:
-        if level_text(level) == text:
-            return level
-    if old.dtype.kind in "iuf" and (value := level_number(text)) is not None:
-        return int(text) if value.is_integer() else value
-    return text
-
-
-def as_cell(column: Column, value: float, old: pd.Series) -> Any:
-    """Undo `column.read`, in the manner of the one-cell series `old`."""
-    if column.kind == "category":
-        return _as_level(column.levels[int(value)], old)
-    if column.kind == "boolean":
-        return bool(value)
-    if column.kind == "date":
-        moment = pd.Timestamp(np.datetime64(round(value * 86400e6), "us"))
-        zone = getattr(old.dtype, "tz", None)
-        return moment.tz_localize("UTC").tz_convert(zone) if zone else moment
-    if old.dtype.kind == "m":
-        return pd.Timedelta(seconds=value)
-    return int(value) if old.dtype.kind in "iu" and value.is_integer() else value
+from .moves import Move
+from .wishes import Wish
 
 # %% ../../nbs/library/inspection/leaf_search.ipynb #df76ad69
 def lower_bounds(tree: Tree, margins: FloatArray, leverage: FloatArray) -> FloatArray:
@@ -127,13 +34,29 @@ def lower_bounds(tree: Tree, margins: FloatArray, leverage: FloatArray) -> Float
         bounds[taken[node]], bounds[other[node]] = bounds[node], max(bounds[node], crossing[node])
     return bounds
 
-# %% ../../nbs/library/inspection/leaf_search.ipynb #60a412a3
+# %% ../../nbs/library/inspection/leaf_search.ipynb #40961703
 class Goal(NamedTuple):
     """The rows of `leaf` at which `weights @ x + bias` is positive throughout."""
 
     leaf: int
     weights: FloatArray
     bias: FloatArray
+
+
+def goals_of(tree: Tree, wish: Wish) -> list[Goal]:
+    if (linear := tree.linear) is None:
+        met = wish.holds(tree.values[tree.leaves])
+        return [Goal(leaf, np.zeros((0, tree.n_features)), np.zeros(0)) for leaf in tree.leaves[met]]
+    goals, (A, b, _) = [], wish
+    for leaf in tree.leaves:
+        in_doubt = np.ones(len(b), dtype=bool)
+        if linear.low is not None and linear.high is not None:
+            at_limits = np.array([linear.low[leaf], linear.high[leaf]]) @ A.T + b >= 0
+            if not at_limits.any(axis=0).all():
+                continue
+            in_doubt = ~at_limits.all(axis=0)
+        goals.append(Goal(leaf, A[in_doubt] @ linear.weights[leaf], (A @ linear.bias[leaf] + b)[in_doubt]))
+    return goals
 
 
 def faces_of(tree: Tree, goal: Goal) -> tuple[FloatArray, FloatArray, BoolArray]:
@@ -144,11 +67,13 @@ def faces_of(tree: Tree, goal: Goal) -> tuple[FloatArray, FloatArray, BoolArray]
     return weights, np.append(sides * tree.bias[nodes], goal.bias), np.pad(sides > 0, (0, len(goal.bias)))
 
 # %% ../../nbs/library/inspection/leaf_search.ipynb #629f4115
+Outcomes = list[float | None]  # one for each move
+
+
 @dataclass(frozen=True)
 class Programs:
-    """The programs that take the encoded row `x` to each goal. `moves` cover the `free` features."""
+    """What all programs that change the encoded row `x` share. `moves` cover the `free` features."""
 
-    tree: Tree
     x: FloatArray
     scale: FloatArray
     price: FloatArray  # by feature; the moves' costs include it
@@ -160,66 +85,97 @@ class Programs:
         effect, *vectors, rows, limits = list(zip(*self.moves, strict=True))[:7]
         cost, low, high, integer = map(np.concatenate, vectors)
         effect, rows = sparse.block_diag(effect, "csr"), sparse.block_diag(rows, "csr")
-        return Move(effect, cost, low, high, integer, rows, np.concatenate(limits), lambda _: None)
+        return Move(effect, cost, low, high, integer, rows, np.concatenate(limits), *self.moves[0][7:9])
 
     def leverage(self, weights: FloatArray) -> FloatArray:
         """The most that a move of one scale in a free feature adds to each row of `weights`."""
         return np.abs(weights * self.scale).max(axis=1, where=self.free, initial=0)
 
-    def outcomes(self, variables: FloatArray) -> list[float | None]:
+    def slopes(self, weights: FloatArray) -> FloatArray:
+        """What each variable adds to each row of `weights`."""
+        return weights[:, self.free] @ self.joined.effect
+
+    def outcomes(self, variables: FloatArray) -> Outcomes:
         ends = np.cumsum([len(move.cost) for move in self.moves])
         return [move.outcome(part) for move, part in zip(self.moves, np.split(variables, ends), strict=False)]
 
 # %% ../../nbs/library/inspection/leaf_search.ipynb #0c8b5e7c
-def _constraint(programs: Programs, goal: Goal, clearance: float, strict: bool) -> LinearConstraint | None:
-    """Unless `strict`, ask for no more clearance than the row has, and none where ties are exact."""
-    weights, bias, closed = faces_of(programs.tree, goal)
-    margins, leverage, joined = weights @ programs.x + bias, programs.leverage(weights), programs.joined
-    movable = leverage > 0
-    if (margins[~movable] < 0).any():
-        return None
-    slopes = (weights[movable][:, programs.free] / leverage[movable, None]) @ joined.effect
-    inside, closed = margins[movable] / leverage[movable], closed[movable]
+def inside_faces(
+    programs: Programs, weights: FloatArray, bias: FloatArray, closed: BoolArray, clearance: float, strict: bool
+) -> tuple[FloatArray, FloatArray]:
+    """Return the slopes and the least values of faces that some free feature moves.
+
+    Unless `strict`, ask for no more clearance than the row has, and none where ties are exact.
+    """
+    leverage, joined = programs.leverage(weights), programs.joined
+    slopes, inside = programs.slopes(weights / leverage[:, None]), (weights @ programs.x + bias) / leverage
     wanted = np.full(len(inside), clearance)
     if not strict:
         stepwise = ~slopes[:, (joined.integer == 0) & (joined.low < joined.high)].any(axis=1)
         wanted[stepwise & closed] = 0
         wanted = np.where((inside > 0) | (closed & (inside == 0)), np.minimum(wanted, inside), wanted)
-    return LinearConstraint(slopes, wanted - inside)
+    return slopes, wanted - inside
+
+
+def _constraint(programs: Programs, tree: Tree, goal: Goal, clearance: float, strict: bool) -> LinearConstraint | None:
+    weights, bias, closed = faces_of(tree, goal)
+    movable = programs.leverage(weights) > 0
+    if (weights[~movable] @ programs.x + bias[~movable] < 0).any():
+        return None
+    return LinearConstraint(*inside_faces(programs, weights[movable], bias[movable], closed[movable], clearance, strict))
 
 # %% ../../nbs/library/inspection/leaf_search.ipynb #19806bea
 _MOST_BRANCHES, _MOST_SECONDS = 2000, 60
+_STDOUT = threading.Lock()
 
 
-def _solve(joined: Move, faces: LinearConstraint, whole: bool, cutoff: float) -> OptimizeResult | None:
-    """Return the cheapest point within `faces`, if one costs at most `cutoff`."""
+@contextmanager
+def _silenced() -> Iterator[None]:
+    with _STDOUT, open(os.devnull, "wb") as nowhere, open(os.dup(1), "wb") as kept:
+        os.dup2(nowhere.fileno(), 1)
+        try:
+            yield
+        finally:
+            os.dup2(kept.fileno(), 1)
+
+
+def solve(joined: Move, faces: LinearConstraint, whole: bool, cutoff: float, needed: bool) -> OptimizeResult | None:
+    """Return the cheapest point within `faces`, if one costs at most `cutoff`.
+
+    If the answer is `needed`, it is an error to reach a limit without knowing whether there is one.
+    """
     own = [LinearConstraint(joined.rows, ub=joined.limits), LinearConstraint(joined.cost, ub=cutoff)]
-    result = milp(
-        joined.cost,
-        integrality=joined.integer * whole,
-        bounds=Bounds(joined.low, joined.high),
-        constraints=[faces, *own],
-        options={"mip_rel_gap": 1e-7, "node_limit": _MOST_BRANCHES, "time_limit": _MOST_SECONDS},
-    )
-    if result.x is None and result.status != 2 and np.isinf(cutoff):  # 2 means that there is no such point
-        raise RuntimeError(f"HiGHS could not settle a leaf; bounds or whole=False may help. {result.message}")
+    with _silenced():
+        result = milp(
+            joined.cost,
+            integrality=joined.integer * whole,
+            bounds=Bounds(joined.low, joined.high),
+            constraints=[faces, *own],
+            options={"mip_rel_gap": 1e-7, "node_limit": _MOST_BRANCHES, "time_limit": _MOST_SECONDS},
+        )
+    if result.x is None and result.status != 2 and needed:  # 2 means that there is no such point
+        raise RuntimeError(f"HiGHS could not settle the search; bounds or whole=False may help. {result.message}")
     return None if result.x is None else result
 
 # %% ../../nbs/library/inspection/leaf_search.ipynb #e4a9a120
+def attempts(clearance: float) -> list[tuple[float, bool]]:
+    """The clearances to try in turn, and whether each is strict."""
+    return [(clearance, False), (clearance, True), (100 * clearance, True)]
+
+
 def nearest(
-    programs: Programs, goals: Sequence[Goal], clearance: float, arrives: Callable[[list[float | None]], bool]
-) -> list[float | None] | None:
+    programs: Programs, tree: Tree, goals: list[Goal], clearance: float, arrives: Callable[[Outcomes], bool]
+) -> Outcomes | None:
     """Return each move's outcome at the nearest point in any of `goals`, or None if there is none."""
-    tree, joined = programs.tree, programs.joined
-    margins = tree.weights @ programs.x + tree.bias
+    joined, margins = programs.joined, tree.weights @ programs.x + tree.bias
     bounds = lower_bounds(tree, margins, programs.leverage(tree.weights / programs.price))
     waiting = sorted((bounds[goal.leaf], not joined.integer.any(), k) for k, goal in enumerate(goals))
     best, distance = None, np.inf
     while waiting and waiting[0][0] < distance:
         _, is_final, k = heapq.heappop(waiting)
-        for wanted, strict in [(clearance, False), (clearance, True), (100 * clearance, True)]:
-            faces = _constraint(programs, goals[k], wanted, strict)
-            if faces is None or (result := _solve(joined, faces, is_final, distance)) is None:
+        for wanted, strict in attempts(clearance):
+            faces = _constraint(programs, tree, goals[k], wanted, strict)
+            if faces is None or (result := solve(joined, faces, is_final, distance, best is None)) is None:
                 break
             if not is_final:
                 heapq.heappush(waiting, (result.fun, True, k))

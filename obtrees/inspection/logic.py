@@ -17,10 +17,11 @@ from ..tables.columns import Column
 
 # %% ../../nbs/library/inspection/logic.ipynb #d1ad621e
 class Choice(NamedTuple):
-    """A column's name, and what each of its states adds to a sum."""
+    """A column's name, what each of its states adds to a sum, and its levels if they have an order."""
 
     name: str
     amounts: dict[str | None, float]
+    order: tuple[str, ...] = ()
 
 
 def level_name(level: str) -> str:
@@ -28,16 +29,22 @@ def level_name(level: str) -> str:
     return one_line('"' + level.replace('"', '""') + '"' if unclear else level)
 
 
+def category_choice(column: Column, amounts: FloatArray) -> Choice:
+    """Name the `amounts` of the rows of `column.table`: its levels, an unseen level and a blank."""
+    names, (*of_levels, unseen, blank) = tuple(map(level_name, column.levels)), amounts.tolist()
+    states: dict[str | None, float] = dict(zip(names, of_levels, strict=True))
+    states |= {None: unseen} | ({"blank": blank} if column.flagged else {})
+    return Choice(one_line(column.name), states, names if column.ordered else ())
+
+
 def as_choice(column: Column, weights: FloatArray, numeric: bool) -> Choice:
     """Describe a column by the `weights` of its features. Of a `numeric` one, only blanks may count."""
-    amounts: dict[str | None, float] = {None: 0.0}
     if column.kind == "category":
-        amounts = dict(zip(map(level_name, column.levels), weights, strict=False)) | amounts
-    elif not numeric:
-        yes, no = ("true", "false") if column.kind == "boolean" else ("1", "0")
-        amounts = {yes: weights[0], no: 0.0}
+        return category_choice(column, column.table @ weights)
+    yes, no = ("true", "false") if column.kind == "boolean" else ("1", "0")
+    amounts: dict[str | None, float] = {None: 0.0} if numeric else {yes: weights[0], no: 0.0}
     if column.flagged:
-        amounts["blank"] = weights[-1] + (0 if column.kind == "category" else weights[0] * column.fill)
+        amounts["blank"] = weights[-1] + weights[0] * column.fill
     return Choice(one_line(column.name), amounts)
 
 # %% ../../nbs/library/inspection/logic.ipynb #88587eff
@@ -47,13 +54,24 @@ class Condition(NamedTuple):
 
     @property
     def opposite(self) -> "Condition":
-        return Condition(self.choice, [state for state in self.choice.amounts if state not in self.states])
+        own = set(self.states)
+        return Condition(self.choice, [state for state in self.choice.amounts if state not in own])
 
     @property
     def is_negative(self) -> bool:
         return None in self.states or list(self.states) == ["false"] == list(self.choice.amounts)[1:]
 
+    @property
+    def end(self) -> str | None:
+        """The condition as an inequality, if it is met by the ordered levels at one end."""
+        order, own = self.choice.order, set(self.states)
+        if not 0 < (n := len(own.intersection(order))) < len(order):
+            return None
+        return f">= {order[-n]}" if own >= {*order[-n:]} else f"<= {order[n - 1]}" if own >= {*order[:n]} else None
+
     def text(self, most_levels: int | None = None) -> str:
+        if self.end:
+            return f"{self.choice.name} {self.end}" + " (or blank)" * ("blank" in self.states)
         negated = None in self.states
         listed = [str(state) for state in (self.opposite if negated else self).states]
         if len(listed) == 1:
@@ -77,7 +95,7 @@ def _peel(choices: list[Choice], need: float, joiner: str) -> tuple[list[Conditi
         if 0 < len(met.states) < len(choice.amounts):
             conditions.append(met)
         left = (met if joiner == "and" else met.opposite).states
-        remaining.append(Choice(choice.name, {state: choice.amounts[state] for state in left}))
+        remaining.append(choice._replace(amounts={state: choice.amounts[state] for state in left}))
     return conditions, remaining
 
 # %% ../../nbs/library/inspection/logic.ipynb #e03541f2
@@ -89,7 +107,8 @@ def _count(choices: list[Choice], need: float, most_levels: int | None) -> list[
     k = int(np.searchsorted(increases.cumsum(), need)) + 1
     if increases[::-1][: k - 1].sum() >= need:
         return None
-    tops = [[s for s, value in c.amounts.items() if value == max(c.amounts.values())] for c in choices]
+    highest = [max(choice.amounts.values()) for choice in choices]
+    tops = [[s for s, value in c.amounts.items() if value == top] for c, top in zip(choices, highest, strict=True)]
     return _listed(f"at least {k} of", list(map(Condition, choices, tops)), most_levels)
 
 
@@ -114,7 +133,7 @@ def formula(
                 return None
             rest[0] = f"({rest[0]}"
             parts.append([*rest[:-1], f"{rest[-1]})"])
-        elif joiner == "and" and len(parts) > 1 and all(condition.is_negative for condition in conditions):
+        elif joiner == "and" and len(parts) > 1 and all(condition.is_negative and not condition.end for condition in conditions):
             return _listed("none of", [condition.opposite for condition in conditions], most_levels)
         return parts[0] + [phrase for first, *more in parts[1:] for phrase in (f"{joiner} {first}", *more)]
     return _count(choices, need, most_levels)

@@ -124,6 +124,14 @@ def node_predictions(tree: Tree) -> FloatArray:
     return np.where(tree.is_leaf[:, None], at_leaves, averages)
 
 
+def output_ranges(tree: Tree) -> FloatArray:
+    """How far apart a regression tree's leaves are in each output, or else the size of its one value."""
+    values, linear = tree.values[tree.leaves], tree.linear
+    if linear is not None and linear.low is not None and linear.high is not None:
+        values = np.vstack([linear.low[tree.leaves], linear.high[tree.leaves]])
+    return np.where(np.ptp(values, axis=0) > 0, np.ptp(values, axis=0), np.abs(values[0]))
+
+
 @dataclass(frozen=True)
 class NamedTree:
     tree: Tree
@@ -181,11 +189,7 @@ class NamedTree:
 
     @cached_property
     def ranges(self) -> FloatArray:
-        """How far apart the leaves are in each output. It sets the digits to show."""
-        values, linear = self.predictions[self.tree.leaves], self.tree.linear
-        if linear is not None and linear.low is not None and linear.high is not None:
-            values = np.vstack([linear.low[self.tree.leaves], linear.high[self.tree.leaves]])
-        return np.where(np.ptp(values, axis=0) > 0, np.ptp(values, axis=0), np.abs(values[0]))
+        return output_ranges(self.tree)
 
     def amount(self, value: float, output: int) -> str:
         """Spell one of a regressor's outputs, to three digits and within a thousandth of its range."""

@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/library/inspection/rules.ipynb #f75d8ecd
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,7 @@ from ..arrays import BoolArray, FloatArray, IndexArray
 from ..core.checks import check_number
 from ..core.rounding import MOST_DIGITS, READABLE_TERMS, ROUNDING_ERROR, by_influence, numeric_features
 from ..core.scaling import Scaling
-from .logic import as_choice, formula, level_name
+from .logic import Choice, as_choice, formula, level_name
 from .words import ASCII, Signs, date, number, one_line, percent, readable, rounded, shortest
 from ..tables.encoding import Encoding
 
@@ -34,10 +35,10 @@ class Wording:
         check_number("max_terms", self.max_terms, 0, whole=True, also=[None])
         check_number("digits", self.digits, 1, whole=True, also=[None])
 
-    @cached_property
+    @property
     def owners(self) -> IndexArray:
         """The column of each feature."""
-        return np.array([feature.column for feature in self.encoding.features])
+        return self.encoding.owners
 
     @cached_property
     def numeric(self) -> BoolArray:
@@ -50,14 +51,35 @@ class Wording:
         return np.where(self.numeric, center, center + (1 - 2 * center) * differing)
 
     @cached_property
-    def first_features(self) -> list[int]:
-        return np.searchsorted(self.owners, range(len(self.encoding.columns) + 1)).tolist()
+    def of_categories(self) -> BoolArray:
+        return np.array([column.kind == "category" for column in self.encoding.columns])[self.owners]
 
     def parts(self, position: int) -> slice:
         """The features of one column."""
-        return slice(*self.first_features[position : position + 2])
+        return self.encoding.parts(position)
+
+    def is_threshold(self, weights: FloatArray) -> bool:
+        """Whether a split compares one number, date or ordered level with a threshold."""
+        if len(positions := np.unique(self.owners[weights != 0])) != 1:
+            return False
+        column, first = self.encoding.columns[positions[0]], self.parts(positions[0]).start
+        return bool(weights[first] and self.numeric[first] and (column.ordered or column.kind != "category"))
 
 # %% ../../nbs/library/inspection/rules.ipynb #13ad130c
+_MOST_AMOUNTS = 8
+
+
+def amounts_by_level(wording: Wording, choice: Choice, spell: Callable[[float], str]) -> str:
+    """List what each state of a column adds. Those that add what an unseen level does are "others"."""
+    others = spell(choice.amounts[None])
+    listed = [(state, text) for state, value in choice.amounts.items() if (text := spell(value)) != others]
+    more = []
+    if wording.max_terms is not None and len(listed) > _MOST_AMOUNTS + 1:
+        listed.sort(key=lambda pair: -abs(choice.amounts[pair[0]] - choice.amounts[None]))
+        listed, more = listed[:_MOST_AMOUNTS], [f"... {len(listed) - _MOST_AMOUNTS} more levels"]
+    return ", ".join([*(f"{state} = {text}" for state, text in listed), *more, f"others = {others}"])
+
+
 def _signed(value: float, text: str, first: bool, signs: Signs) -> str:
     return f"{signs.minus * (value < 0)}{text}" if first else f"{signs.minus if value < 0 else '+'} {text}"
 
@@ -76,17 +98,24 @@ def _term(wording: Wording, features: list[int], size: float) -> str:
     condition = f"is {spelled[0]}" if len(spelled) == 1 else f"in {{{', '.join(spelled)}}}"
     return signs.indicator.format(number(size), f"{name} {condition}")
 
-# %% ../../nbs/library/inspection/rules.ipynb #8587f426
-def _terms(wording: Wording, listed: IndexArray, shown: FloatArray) -> list[str]:
-    """Spell the features `listed`, whose weights are in `shown`."""
-    groups: dict[tuple[int, float], list[int]] = {}
+# %% ../../nbs/library/inspection/rules.ipynb #45e39d6f
+def _terms(wording: Wording, listed: IndexArray, shown: FloatArray, digits: int = 3) -> list[str]:
+    """Spell the features `listed`, whose weights are in `shown`. `digits` is for the amounts of levels."""
+    by_table = set(wording.owners[listed[(wording.of_categories & wording.numeric)[listed]]].tolist())
+    groups: dict[tuple[int, float | None], list[int]] = {}
     for j in listed.tolist():
-        is_level = wording.encoding.columns[wording.owners[j]].kind == "category"
-        groups.setdefault((wording.owners[j] if is_level else -1 - j, float(shown[j])), []).append(j)
-    return [
-        _signed(weight, _term(wording, sorted(features), abs(weight)), k == 0, wording.signs)
-        for k, ((_, weight), features) in enumerate(groups.items())
-    ]
+        owner = int(wording.owners[j]) if wording.of_categories[j] else -1 - j
+        groups.setdefault((owner, None if owner in by_table else float(shown[j])), []).append(j)
+    phrases: list[str] = []
+    for (owner, weight), features in groups.items():
+        if weight is None:
+            choice = as_choice(wording.encoding.columns[owner], shown[wording.parts(owner)], True)
+            amounts = amounts_by_level(wording, choice, lambda value: number(rounded(value, digits), wording.signs))
+            text = f"[{choice.name}: {amounts}]"
+        else:
+            text = _term(wording, sorted(features), abs(weight))
+        phrases.append(_signed(weight or 1, text, not phrases, wording.signs))
+    return phrases
 
 # %% ../../nbs/library/inspection/rules.ipynb #bfe87d4d
 _EXACT = 1e-9  # the relative error that counts as none
@@ -119,7 +148,7 @@ def _sum(
     else:
         shown[listed] = [rounded(weight, digits) for weight in weights[listed]]
         shift = float((weights - shown)[listed] @ center[listed])
-    phrases = _terms(wording, listed, shown)
+    phrases = _terms(wording, listed, shown, MOST_DIGITS if exact and not len(hidden) else digits)
     if len(hidden):
         shift += float(weights[hidden] @ center[hidden]) if rest is None else rest
         count = f"{len(hidden)}{' more' * bool(phrases)} term{'s' * (len(hidden) > 1)}"
@@ -138,13 +167,15 @@ def linear_rule(wording: Wording, weights: FloatArray, bias: float, squashed: bo
 
 # %% ../../nbs/library/inspection/rules.ipynb #3e740dd3
 def threshold_of(wording: Wording, weights: FloatArray, bias: float, position: int) -> str:
-    """Spell the value at which a split on the one number or date at `position` changes its answer."""
+    """Spell the value at which a split on the one number, date or ordered level at `position` changes its answer."""
     column, weight = wording.encoding.columns[position], weights[wording.parts(position)][0]
     cut, edge = -bias / weight, np.ceil if weight > 0 else np.floor
     alone = np.arange(len(weights)) == wording.parts(position).start
     shown = _constant(wording, 1.0 * alone, cut, 0.5 * 10.0**-wording.digits if wording.digits else _EXACT)
     if column.whole and edge(shown) != edge(cut):
         shown = shortest(cut, abs(cut - round(cut)) / 2)
+    if column.kind == "category":
+        return level_name(column.levels[int(np.clip(edge(cut), 0, len(column.levels) - 1))])
     return date(shown) if column.kind == "date" else number(shown, wording.signs)
 
 
@@ -168,7 +199,7 @@ _MOST_LEVELS = 20
 
 def logic_rule(wording: Wording, weights: FloatArray, bias: float) -> list[str] | None:
     """Write a split as conditions on its columns, if it is logic and not too long."""
-    if weights[wording.numeric].any():
+    if weights[wording.numeric & ~wording.of_categories].any():
         return None
     positions, limit = (
         dict.fromkeys(wording.owners[by_influence(weights, wording.scaling)]),
@@ -182,7 +213,8 @@ def logic_rule(wording: Wording, weights: FloatArray, bias: float) -> list[str] 
 
 # %% ../../nbs/library/inspection/rules.ipynb #2b6a4f7a
 def _unit(wording: Wording, weights: FloatArray, order: IndexArray) -> float:
-    numbers = order[wording.numeric[order]]
+    numbers = order[np.argsort(wording.of_categories[order], kind="stable")]
+    numbers = numbers[wording.numeric[numbers]]
     candidates = weights[numbers if len(numbers) else order][:READABLE_TERMS]
     for unit in candidates:
         if all(abs(rounded(ratio, MOST_DIGITS) / ratio - 1) < 1e-13 for ratio in weights[order] / unit):

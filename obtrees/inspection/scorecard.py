@@ -20,8 +20,9 @@ from scipy.special import logit
 from ..arrays import BoolArray, FloatArray
 from ..core.tree import Tree
 from ..core.tree_sum import TreeSum
+from .logic import category_choice
 from .named import Target, renamed, target_of
-from .rules import Wording, linear_rule, split_rule, sum_notes
+from .rules import Wording, amounts_by_level, linear_rule, split_rule, sum_notes
 from .terms import Term, terms_of
 from .words import date, number, one_line, percent, shortest
 
@@ -71,11 +72,23 @@ def _slope_line(wording: Wording, term: Term, error: float) -> Line:
     return Line((wording.signs.minus if rate < 0 else "+") + size, text, term)
 
 
+def _levels_line(wording: Wording, term: Term, position: int, decimals: int) -> Line:
+    assert term.tree.linear is not None
+    column, bias = wording.encoding.columns[position], term.tree.linear.bias[0, term.output]
+    points = np.clip(column.table @ term.slopes[wording.parts(position)] + bias - term.base, *term.ends)
+    choice = category_choice(column, points)
+    amounts = amounts_by_level(wording, choice, lambda value: signed(wording, value, decimals).lstrip("+"))
+    return Line("+", f"by {choice.name}: {amounts}", term)
+
+
 def _line(wording: Wording, term: Term, decimals: int) -> Line:
     tree, (fewest, most) = term.tree, term.ends
     where = f"if {condition(wording, tree, term.leaf)}" if term.leaf else ""
     if tree.linear is None or fewest == most:
         return Line(signed(wording, most, decimals), where, term)
+    position, *others = np.unique(wording.owners[term.slopes != 0]).tolist()
+    if not term.leaf and not others and wording.encoding.columns[position].kind == "category":
+        return _levels_line(wording, term, position, decimals)
     if not term.leaf and np.count_nonzero(term.slopes) == 1:
         return _slope_line(wording, term, 0.5 * 10.0**-decimals)
     exact = replace(wording, digits=wording.digits or 6)
@@ -155,7 +168,7 @@ class Scorecard:
 def scorecard_of(model: Any, feature_names: Sequence[str] | None = None, **style: Any) -> Scorecard:
     """Return the card of a fitted sum. `style` holds the options of a `Wording`."""
     total, wording = model._tree_sum(), Wording(renamed(model.encoding_, feature_names), model.scaling_, **style)
-    wording = replace(wording, max_terms=None) if total.n_parameters <= MOST_PARAMETERS else wording
+    wording = replace(wording, max_terms=None) if model.n_parameters_ <= MOST_PARAMETERS else wording
     return Scorecard(total, target_of(model), wording, *terms_of(total, wording), model.feature_importances_)
 
 # %% ../../nbs/library/inspection/scorecard.ipynb #d6ce8c6f
