@@ -18,7 +18,8 @@ demo: $(VENV)/.core
 	$(VENV)/bin/obtrees compare letter --quick --out demo
 
 lab: $(VENV)/.lab
-	$(VENV)/bin/jupyter lab --notebook-dir nbs nbs/learn/index.ipynb $(if $(filter 0,$(shell id -u)),--allow-root)
+	$(VENV)/bin/jupyter lab --notebook-dir nbs --LabApp.default_url=/lab/tree/learn/index.ipynb \
+		$(if $(filter 0,$(shell id -u)),--allow-root)
 
 test: $(VENV)/.dev
 	$(ONE_THREAD) $(VENV)/bin/pytest -n auto --maxprocesses 4 --dist worksteal
@@ -49,8 +50,10 @@ run: export
 	$(VENV)/bin/nbdev_clean
 
 docs: $(VENV)/.dev $(QUARTO_ENV)
-	rm -rf _proc
-	$(WITH_QUARTO) $(VENV)/bin/nbdev_docs
+	rm -rf _proc _docs
+	$(WITH_QUARTO) $(VENV)/bin/nbdev_proc_nbs
+	$(WITH_QUARTO) quarto render _proc --no-cache
+	mv _proc/_docs _docs
 	$(VENV)/bin/python nbs/reference/_generate.py _docs
 
 readme: $(VENV)/.dev $(QUARTO_ENV)
