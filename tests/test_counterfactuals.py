@@ -1,6 +1,6 @@
 """Counterfactuals are valid rows of the target class, and no such row is nearer."""
 
-import os
+import ctypes
 from itertools import combinations, product
 
 import numpy as np
@@ -227,8 +227,9 @@ def test_a_sum_of_any_size_gets_a_valid_row(n_trees):
 
 @pytest.mark.parametrize("linear", [False, True])
 def test_a_tree_is_taken_across_its_stored_cut_off(linear):
-    model = random_model(GRID, 6, ["bad", "good"]).set_params(threshold=0.1, pos_label="bad")
+    model = random_model(GRID, 6, ["bad", "good"])
     model = with_linear_leaves(model) if linear else model
+    model.set_params(threshold=0.3 if linear else 0.1, pos_label="bad")
     between = GRID[(model.predict(GRID) == "bad") & (model.predict_proba(GRID)[:, 0] < 0.5)][:1]
     found = counterfactual(model, between, "good", bounds="training")
     assert found.distance == pytest.approx(
@@ -238,14 +239,17 @@ def test_a_tree_is_taken_across_its_stored_cut_off(linear):
 
 
 def test_nothing_that_the_solver_prints_is_seen(monkeypatch, capfd):
+    c_library = ctypes.CDLL(None)
+
     def talkative(*arguments, solver=leaf_search.milp, **options):
-        os.write(1, b"a debugging line")
+        c_library.puts(b"a debugging line")
         return solver(*arguments, **options)
 
     monkeypatch.setattr(leaf_search, "milp", talkative)
     assert counterfactual(model_of(stump([1, 1, 0], -5), NUMBERS, [0, 1]), [0, 0, 0], 1)
-    os.write(1, b"later output")
-    assert capfd.readouterr().out == "later output"
+    c_library.puts(b"later output")
+    c_library.fflush(None)
+    assert capfd.readouterr().out == "later output\n"
 
 
 def test_a_range_is_reached_inside_a_linear_leaf():

@@ -87,11 +87,11 @@ def test_many_rows_give_what_each_gives_alone(kind):
     )
 
 
-def staircase(weights, cuts, X):
+def staircase(weights, cuts, X, classes=("fine", "harm")):
     """A tree of four leaves, whose risk of harm rises with `weights @ x`."""
     risks = np.array([0.1, 0.3, 0.5, 0.9])
     tree = complete_tree(np.tile(weights, (3, 1)), -np.array(cuts), np.column_stack([1 - risks, risks]))
-    return model_of(replace(tree, support=[4, 2, 2, 1, 1, 1, 1]), X, ["fine", "harm"])
+    return model_of(replace(tree, support=[4, 2, 2, 1, 1, 1, 1]), X, classes)
 
 
 def test_a_column_that_is_asked_about_twice_is_one_reason():
@@ -156,14 +156,14 @@ def test_a_sum_of_stumps_gives_each_its_points_above_the_average():
 
 
 @pytest.mark.parametrize("label", ["bad", "good"])
-@pytest.mark.parametrize("make", [random_sum, lambda X: random_model(X, 9, ["bad", "good"])])
+@pytest.mark.parametrize("make", [random_sum, lambda X: staircase([1, 0, 0], [0, -1, 1], X, ["bad", "good"])])
 def test_the_stored_cut_off_decides(make, label):
-    model = make(NUMBERS).set_params(threshold=0.1, pos_label=label)
+    model = make(NUMBERS).set_params(threshold=0.08, pos_label=label)
     table, proba = explain(model, NUMBERS[:100]), model.predict_proba(NUMBERS[:100])
     assert np.array_equal(table.prediction, model.predict(NUMBERS[:100])) and table.probability.min() < 0.5
     np.testing.assert_allclose(table.probability, np.where(table.prediction == "bad", *proba.T))
     assert table.reason_1.str.contains(f"chance of {label}").all()
-    assert f"{label} where its chance is at least 10%" in repr(explain(model, NUMBERS[0]))
+    assert f"{label} where its chance is at least 8%" in repr(explain(model, NUMBERS[0]))
     for leaf, answer in zip(table.get("leaf", []), table.prediction, strict=False):
         assert f"leaf {leaf}: {answer} (" in export_text(model, node=leaf)
 

@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/library/inspection/leaf_search.ipynb #ab098615
+import ctypes
 import heapq
 import os
 import threading
@@ -101,7 +102,12 @@ class Programs:
 
 # %% ../../nbs/library/inspection/leaf_search.ipynb #0c8b5e7c
 def inside_faces(
-    programs: Programs, weights: FloatArray, bias: FloatArray, closed: BoolArray, clearance: float, strict: bool
+    programs: Programs,
+    weights: FloatArray,
+    bias: FloatArray,
+    closed: BoolArray,
+    clearance: float,
+    strict: bool,
 ) -> tuple[FloatArray, FloatArray]:
     """Return the slopes and the least values of faces that some free feature moves.
 
@@ -117,29 +123,37 @@ def inside_faces(
     return slopes, wanted - inside
 
 
-def _constraint(programs: Programs, tree: Tree, goal: Goal, clearance: float, strict: bool) -> LinearConstraint | None:
+def _constraint(
+    programs: Programs, tree: Tree, goal: Goal, clearance: float, strict: bool
+) -> LinearConstraint | None:
     weights, bias, closed = faces_of(tree, goal)
     movable = programs.leverage(weights) > 0
     if (weights[~movable] @ programs.x + bias[~movable] < 0).any():
         return None
-    return LinearConstraint(*inside_faces(programs, weights[movable], bias[movable], closed[movable], clearance, strict))
+    return LinearConstraint(
+        *inside_faces(programs, weights[movable], bias[movable], closed[movable], clearance, strict)
+    )
 
 # %% ../../nbs/library/inspection/leaf_search.ipynb #19806bea
 _MOST_BRANCHES, _MOST_SECONDS = 2000, 60
-_STDOUT = threading.Lock()
+_STDOUT, _C_LIBRARY = threading.Lock(), ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
 
 
 @contextmanager
 def _silenced() -> Iterator[None]:
     with _STDOUT, open(os.devnull, "wb") as nowhere, open(os.dup(1), "wb") as kept:
+        _C_LIBRARY.fflush(None)
         os.dup2(nowhere.fileno(), 1)
         try:
             yield
         finally:
+            _C_LIBRARY.fflush(None)
             os.dup2(kept.fileno(), 1)
 
 
-def solve(joined: Move, faces: LinearConstraint, whole: bool, cutoff: float, needed: bool) -> OptimizeResult | None:
+def solve(
+    joined: Move, faces: LinearConstraint, whole: bool, cutoff: float, needed: bool
+) -> OptimizeResult | None:
     """Return the cheapest point within `faces`, if one costs at most `cutoff`.
 
     If the answer is `needed`, it is an error to reach a limit without knowing whether there is one.
@@ -154,7 +168,9 @@ def solve(joined: Move, faces: LinearConstraint, whole: bool, cutoff: float, nee
             options={"mip_rel_gap": 1e-7, "node_limit": _MOST_BRANCHES, "time_limit": _MOST_SECONDS},
         )
     if result.x is None and result.status != 2 and needed:  # 2 means that there is no such point
-        raise RuntimeError(f"HiGHS could not settle the search; bounds or whole=False may help. {result.message}")
+        raise RuntimeError(
+            f"HiGHS could not settle the search; bounds or whole=False may help. {result.message}"
+        )
     return None if result.x is None else result
 
 # %% ../../nbs/library/inspection/leaf_search.ipynb #e4a9a120
