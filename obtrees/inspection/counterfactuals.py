@@ -91,7 +91,9 @@ class Counterfactual:
     def __repr__(self) -> str:
         lines = []
         for name, old, new in self.changes.itertuples():
-            step = abs(new - old) if isinstance(old, float | np.floating) and isinstance(new, int | float) else 0
+            step = (
+                abs(new - old) if isinstance(old, float | np.floating) and isinstance(new, int | float) else 0
+            )
             lines.append(f"  {one_line(name)}: {spell_cell(old, step)} -> {spell_cell(new)}")
         where = "" if self.leaf is None else f"leaf {self.leaf}, "
         return "\n".join([f"{where}at distance {self.distance:.3g}", *(lines or ["  no change"])])
@@ -137,7 +139,9 @@ def _nearest_answer(
     def arrives(outcomes: Outcomes) -> bool:
         return question.answer(changed(outcomes)) is not None
 
-    programs = Programs(question.x, scale, question.price, np.isin(encoding.owners, [*moves]), [*moves.values()])
+    programs = Programs(
+        question.x, scale, question.price, np.isin(encoding.owners, [*moves]), [*moves.values()]
+    )
     outcomes: Outcomes | None = []
     if moves and total.is_one_tree:
         outcomes = nearest(programs, total.trees[0], goals, margin, arrives)
@@ -265,7 +269,11 @@ def counterfactual(
         )
     check_number("margin", margin, 1e-6)
     check_number("n_answers", n_answers, 1, whole=True, also=[None])
-    wish, encoding, scale = wish_of(model, target), renamed(model.encoding_, feature_names), model.scaling_.scale
+    wish, encoding, scale = (
+        wish_of(model, target),
+        renamed(model.encoding_, feature_names),
+        model.scaling_.scale,
+    )
     rows, prices = Rows.of(row, model.encoding_), prices_of(encoding, costs)
     if len(rows.index) != 1:
         raise ValueError(f"Expected a single row, but got a table of shape {rows.table.shape}.")

@@ -15,7 +15,18 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..arrays import FloatArray
-from .diagram import FONT_SIZE, GREY, SMALL, Card, Diagram, Edge, Line, draw, room_in, wrapped
+from obtrees.inspection.diagram import (
+    FONT_SIZE,
+    GREY,
+    SMALL,
+    Card,
+    Diagram,
+    Edge,
+    Line,
+    draw,
+    room_in,
+    wrapped,
+)
 from obtrees.inspection.named import (
     NamedTree,
     answer,
@@ -87,9 +98,7 @@ def _end_card(named: NamedTree, node: int) -> Card:
     for phrases in found[:_MOST_EQUATIONS]:
         head, *rest = (line._replace(size=SMALL) for line in _rule_lines(phrases))
         lines += [head._replace(weight="bold"), *rest]
-    lines += [Line(f"and {len(found) - _MOST_EQUATIONS} more", SMALL, GREY)] * (
-        len(found) > _MOST_EQUATIONS
-    )
+    lines += [Line(f"and {len(found) - _MOST_EQUATIONS} more", SMALL, GREY)] * (len(found) > _MOST_EQUATIONS)
     return Card(lines, fill=tint(color, 0.03 + 0.5 * strength), border=color, dashed=cut_off)
 
 # %% ../../nbs/library/inspection/drawing.ipynb #8eb3bbdd

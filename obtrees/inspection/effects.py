@@ -51,7 +51,9 @@ def _taken_back(shared: FloatArray, steps: FloatArray) -> FloatArray:
     return shared - opposed * (np.abs(steps) / np.maximum(size, 1e-300))[:, None]
 
 # %% ../../nbs/library/inspection/effects.ipynb #e53ac409
-def _leaf_effects(tree: Tree, leaf: int, X: FloatArray, offsets: FloatArray, starts: IndexArray) -> FloatArray:
+def _leaf_effects(
+    tree: Tree, leaf: int, X: FloatArray, offsets: FloatArray, starts: IndexArray
+) -> FloatArray:
     """Return (rows, outputs, groups), where each group of features begins at one of `starts`."""
     assert (linear := tree.linear) is not None
     scores = (X @ linear.weights[leaf].T + linear.bias[leaf])[:, :, None]
@@ -75,13 +77,14 @@ def _tree_effects(
     tree: Tree, features: IndexArray, X: FloatArray, wording: Wording, views: FloatArray
 ) -> tuple[IndexArray, FloatArray, FloatArray]:
     """Return the groups, each 2 * column + is_flag, and their effects and vain pushes."""
-    is_flag = [wording.encoding.features[j].role == "blank" for j in features]
-    groups, starts, group = np.unique(2 * wording.owners[features] + is_flag, True, True)
+    groups, starts, group = np.unique(2 * wording.owners[features] + wording.is_flag[features], True, True)
     own, shared, in_vain = np.zeros((3, len(X), len(groups), views.shape[2]))
     offsets, averages, uncredited = X - wording.typical[features], node_predictions(tree), 0 * own[:, 0]
     for node, rows in _arrivals(tree, leaves_of(tree, X)):
         if tree.linear is not None and tree.left[node] < 0:
-            own[rows] += _leaf_effects(tree, node, X[rows], offsets[rows], starts).swapaxes(1, 2) @ views[rows]
+            own[rows] += (
+                _leaf_effects(tree, node, X[rows], offsets[rows], starts).swapaxes(1, 2) @ views[rows]
+            )
         if not node or not len(used := np.flatnonzero(tree.weights[parent := tree.parents[node]])):
             continue
         step, (here, firsts) = (averages[node] - averages[parent]) @ views[rows], np.unique(group[used], True)

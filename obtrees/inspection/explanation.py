@@ -16,7 +16,15 @@ import pandas as pd
 from ..arrays import FloatArray
 from ..core.checks import check_choice, check_number
 from .effects import effects_of, leaves_of
-from .named import NamedTree, ending, named_tree, output_names, readable_sum, renamed, target_of
+from obtrees.inspection.named import (
+    NamedTree,
+    ending,
+    named_tree,
+    output_names,
+    readable_sum,
+    renamed,
+    target_of,
+)
 from .narrowing import Rows, dense
 from .reasons import Subject, reasons_of
 from .rules import Wording
@@ -40,7 +48,10 @@ def _summary(model: Any, subject: Subject, limit: int) -> pd.DataFrame:
         columns = dict(zip(output_names(outputs.shape[1]), outputs.T, strict=True))
     else:
         decided = model._decide(outputs)
-        columns = {"prediction": model.classes_[decided], "probability": outputs[range(len(outputs)), decided]}
+        columns = {
+            "prediction": model.classes_[decided],
+            "probability": outputs[range(len(outputs)), decided],
+        }
     columns |= {} if subject.leaves is None else {"leaf": subject.leaves}
     padded = {f"reason_{k + 1}": [own[k] if k < len(own) else "" for own in reasons] for k in range(limit)}
     return pd.DataFrame(columns | padded, index=subject.rows.index)
@@ -108,7 +119,11 @@ def _verdict(subject: Subject, label: Any, probability: float | None) -> str:
         return ", ".join(named.amount(v, k) if named else number(rounded(v, 4)) for k, v in pairs)
     if named is not None and named.holds_markers:
         return one_line(label)
-    spelled = target.chance(probability) if one_line(label) == target.names[target.positive or 0] else percent(probability)
+    spelled = (
+        target.chance(probability)
+        if one_line(label) == target.names[target.positive or 0]
+        else percent(probability)
+    )
     return f"{one_line(label)}, with probability {spelled}"
 
 
@@ -135,7 +150,9 @@ def _explanation(subject: Subject, summary: pd.DataFrame) -> Explanation:
         path=path,
         margins=margins.rename("margin"),
         baselines=(margins - parts.sum(axis=1)).rename("baseline"),
-        contributions=pd.DataFrame(parts, margins.index, [column.name for column in wording.encoding.columns]),
+        contributions=pd.DataFrame(
+            parts, margins.index, [column.name for column in wording.encoding.columns]
+        ),
         reach=pd.Series(shares, pd.Index(path, dtype=np.int64, name="node"), name="reach"),
         _text="\n".join(lines),
     )

@@ -67,7 +67,13 @@ class Condition(NamedTuple):
         order, own = self.choice.order, set(self.states)
         if not 0 < (n := len(own.intersection(order))) < len(order):
             return None
-        return f">= {order[-n]}" if own >= {*order[-n:]} else f"<= {order[n - 1]}" if own >= {*order[:n]} else None
+        return (
+            f">= {order[-n]}"
+            if own >= {*order[-n:]}
+            else f"<= {order[n - 1]}"
+            if own >= {*order[:n]}
+            else None
+        )
 
     def text(self, most_levels: int | None = None) -> str:
         if self.end:
@@ -108,7 +114,9 @@ def _count(choices: list[Choice], need: float, most_levels: int | None) -> list[
     if increases[::-1][: k - 1].sum() >= need:
         return None
     highest = [max(choice.amounts.values()) for choice in choices]
-    tops = [[s for s, value in c.amounts.items() if value == top] for c, top in zip(choices, highest, strict=True)]
+    tops = [
+        [s for s, value in c.amounts.items() if value == top] for c, top in zip(choices, highest, strict=True)
+    ]
     return _listed(f"at least {k} of", list(map(Condition, choices, tops)), most_levels)
 
 
@@ -133,7 +141,11 @@ def formula(
                 return None
             rest[0] = f"({rest[0]}"
             parts.append([*rest[:-1], f"{rest[-1]})"])
-        elif joiner == "and" and len(parts) > 1 and all(condition.is_negative and not condition.end for condition in conditions):
+        elif (
+            joiner == "and"
+            and len(parts) > 1
+            and all(condition.is_negative and not condition.end for condition in conditions)
+        ):
             return _listed("none of", [condition.opposite for condition in conditions], most_levels)
         return parts[0] + [phrase for first, *more in parts[1:] for phrase in (f"{joiner} {first}", *more)]
     return _count(choices, need, most_levels)

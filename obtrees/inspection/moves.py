@@ -80,10 +80,14 @@ def number_move(
         return value if whole else float(np.clip(shortest(value, error), low, high))
 
     def trials(reached: float | None) -> Trials:
-        steps = np.concatenate([[0], s * _STEPS, [] if reached is None else np.linspace(0, reached - base, 50)])
+        steps = np.concatenate(
+            [[0], s * _STEPS, [] if reached is None else np.linspace(0, reached - base, 50)]
+        )
         values = pd.unique(np.clip(np.round(base + steps) if whole else base + steps, low, high))
         shifts = np.column_stack([values - x[0], np.full(len(values), -1.0 * blank)])[:, : len(x)]
-        found: list[float | None] = [v if shift.any() else None for v, shift in zip(values.tolist(), shifts, strict=True)]
+        found: list[float | None] = [
+            v if shift.any() else None for v, shift in zip(values.tolist(), shifts, strict=True)
+        ]
         return ([None, *found], np.vstack([0 * x, shifts])) if blank else (found, shifts)
 
     cost = np.array([0, 1, blank * (1 / scale[1:]).sum()])

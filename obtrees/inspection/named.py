@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/library/inspection/named.ipynb #65d9fcc1
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -41,7 +41,7 @@ def as_table(rows: Any, encoding: Encoding) -> pd.DataFrame:
     table = pd.DataFrame(np.atleast_2d(np.asarray(rows, dtype=object if encoding.named else None)))
     if table.shape[1] != len(encoding.columns):
         encoding.transform(table.to_numpy())  # raises the error that `predict` does
-    return table.set_axis([column.name for column in encoding.columns], axis=1).infer_objects()
+    return table.set_axis(encoding.names, axis=1).infer_objects()
 
 
 def one_row(row: Any, encoding: Encoding) -> pd.DataFrame:
@@ -54,8 +54,7 @@ def one_row(row: Any, encoding: Encoding) -> pd.DataFrame:
 def cells_of(table: pd.DataFrame, encoding: Encoding) -> tuple[dict[int, int], dict[int, pd.Series]]:
     """For each column in use, by its position in the model: its position in `table`, and its cells."""
     by_name = {str(name): place for place, name in enumerate(table.columns)}
-    used = {i: column for i, column in enumerate(encoding.columns) if column.kind != "ignored"}
-    places = {i: by_name[column.name] if encoding.named else i for i, column in used.items()}
+    places = {i: by_name[encoding.names[i]] if encoding.named else i for i in encoding.in_use.tolist()}
     return places, {i: table.iloc[:, place] for i, place in places.items()}
 
 
@@ -137,7 +136,7 @@ class NamedTree:
     tree: Tree
     target: Target
     encoding: Encoding
-    wording: Wording  # under the names to display
+    wording: Wording
 
     @property
     def outputs(self) -> list[str]:
@@ -348,13 +347,12 @@ def is_scorecard(model: Any, action: str) -> bool:
     return not isinstance(model, Tree) and not readable_sum(model, action).is_one_tree
 
 # %% ../../nbs/library/inspection/named.ipynb #02910767
-def renamed(encoding: Encoding, feature_names: Sequence[str] | None) -> Encoding:
+def column_names(encoding: Encoding, feature_names: Sequence[str] | None) -> list[str]:
     if feature_names is None:
-        return encoding
+        return encoding.names
     if isinstance(feature_names, str) or len(feature_names) != len(encoding.columns):
         raise ValueError(f"feature_names must list one name for each of the {len(encoding.columns)} columns.")
-    pairs = zip(encoding.columns, feature_names, strict=True)
-    return replace(encoding, columns=tuple(replace(old, name=str(new)) for old, new in pairs))
+    return list(map(str, feature_names))
 
 
 def named_tree(model: Any, feature_names: Sequence[str] | None = None, **style: Any) -> NamedTree:
@@ -369,4 +367,9 @@ def named_tree(model: Any, feature_names: Sequence[str] | None = None, **style: 
     else:
         tree, encoding, scaling = model._tree_sum().trees[0], model.encoding_, model.scaling_
         target = target_of(model)
-    return NamedTree(tree, target, encoding, Wording(renamed(encoding, feature_names), scaling, **style))
+    return NamedTree(
+        tree,
+        target,
+        encoding,
+        Wording(encoding, scaling, names=column_names(encoding, feature_names), **style),
+    )

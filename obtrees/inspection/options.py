@@ -101,7 +101,9 @@ def _limits(encoding: Encoding, frozen: Any, bounds: Any, whole: Any, direction:
     )
     for i, way in directions.items():
         check_choice(f"The direction of {columns[i].name!r}", way, ["rise", "fall"])
-    free = {i for i, column in enumerate(columns) if column.in_use} - {*_positions(encoding, frozen, "frozen")}
+    free = {i for i, column in enumerate(columns) if column.in_use} - {
+        *_positions(encoding, frozen, "frozen")
+    }
     return {
         i: _Limits(ranges.get(i), None if automatic else i in wholes, directions.get(i)) for i in sorted(free)
     }

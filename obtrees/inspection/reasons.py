@@ -89,9 +89,11 @@ class Subject:
 # %% ../../nbs/library/inspection/reasons.ipynb #6c167340
 def _fact(subject: Subject, row: int, position: int, by_presence: bool) -> str:
     wording, tree, j = subject.wording, subject.total.trees[0], subject.wording.parts(position).start
-    column, cell = wording.encoding.columns[position], subject.rows.cell(row, position)
+    column, cell = wording.column(position), subject.rows.cell(row, position)
     name, scale = one_line(column.name), wording.scaling.scale[j]
-    if spell_cell(cell) == "blank" or (column.flagged and subject.rows.X[row, wording.parts(position).stop - 1]):
+    if spell_cell(cell) == "blank" or (
+        column.flagged and subject.rows.X[row, wording.parts(position).stop - 1]
+    ):
         return f"{name} is blank"
     if by_presence:
         return f"{name} is present"
@@ -102,9 +104,16 @@ def _fact(subject: Subject, row: int, position: int, by_presence: bool) -> str:
         if (leaf := int(subject.leaves[row])) not in subject.limits:
             subject.limits[leaf] = _limits(wording, tree, leaf)
         limits = subject.limits[leaf].get(position, [])
-    offset, words = (x - wording.scaling.center[j]) / scale, ("early", "late") if column.kind == "date" else ("low", "high")
-    remark = " and ".join(limit.text for limit in limits) or words[int(offset > 0)] * bool(abs(offset) >= 0.25)
-    scale = min([scale, *(500 * abs(x - limit.cut) for limit in limits if x != limit.cut)])  # stay on one's side
+    offset, words = (
+        (x - wording.scaling.center[j]) / scale,
+        ("early", "late") if column.kind == "date" else ("low", "high"),
+    )
+    remark = " and ".join(limit.text for limit in limits) or words[int(offset > 0)] * bool(
+        abs(offset) >= 0.25
+    )
+    scale = min(
+        [scale, *(500 * abs(x - limit.cut) for limit in limits if x != limit.cut)]
+    )  # stay on one's side
     return f"{name} is {spell_cell(cell, scale)}" + f" ({remark})" * bool(remark)
 
 # %% ../../nbs/library/inspection/reasons.ipynb #96eeeea4
@@ -119,7 +128,9 @@ def _effect(subject: Subject, row: int, view: int, effect: float, in_vain: bool)
     else:
         what, points = f"the chance of {names[subject.classes[row]]}", rounded(min(100 * abs(effect), 100), 2)
         size = f" by {number(points)} percentage point{'s' * (points != 1)}"
-        size = f" (log odds {'+' * (effect > 0)}{number(rounded(effect, 2))})" if subject.named is None else size
+        size = (
+            f" (log odds {'+' * (effect > 0)}{number(rounded(effect, 2))})" if subject.named is None else size
+        )
     return f"is not enough to {verb} {what}" if in_vain else f"{verb}s {what}{size}"
 
 # %% ../../nbs/library/inspection/reasons.ipynb #6137333f
@@ -143,5 +154,7 @@ def reasons_of(subject: Subject, limit: int) -> list[list[str]]:
                     at, row = (i, k, views[i, k]), first + i
                     by_presence = not unmoved[i] and effects.of_blanks[at] / amounts[at] > 0.5
                     fact = _fact(subject, row, effects.columns[k], by_presence)
-                    found[row].append(f"{fact}, which {_effect(subject, row, at[2], float(amounts[at]), unmoved[i])}")
+                    found[row].append(
+                        f"{fact}, which {_effect(subject, row, at[2], float(amounts[at]), unmoved[i])}"
+                    )
     return found

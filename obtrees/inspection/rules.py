@@ -6,8 +6,8 @@
 __all__ = []
 
 # %% ../../nbs/library/inspection/rules.ipynb #f75d8ecd
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,18 @@ from ..core.checks import check_number
 from ..core.rounding import MOST_DIGITS, READABLE_TERMS, ROUNDING_ERROR, by_influence, numeric_features
 from ..core.scaling import Scaling
 from .logic import Choice, as_choice, formula, level_name
-from .words import ASCII, Signs, date, number, one_line, percent, readable, rounded, shortest
+from obtrees.inspection.words import (
+    ASCII,
+    Signs,
+    date,
+    number,
+    one_line,
+    percent,
+    readable,
+    rounded,
+    shortest,
+)
+from ..tables.columns import Column
 from ..tables.encoding import Encoding
 
 # %% ../../nbs/library/inspection/rules.ipynb #f911dd56
@@ -30,6 +41,7 @@ class Wording:
     max_terms: int | None = None
     digits: int | None = None  # None is exact wherever a rule can be
     signs: Signs = ASCII
+    names: Sequence[str] | None = None  # to show in place of the columns' own
 
     def __post_init__(self) -> None:
         check_number("max_terms", self.max_terms, 0, whole=True, also=[None])
@@ -52,7 +64,18 @@ class Wording:
 
     @cached_property
     def of_categories(self) -> BoolArray:
-        return np.array([column.kind == "category" for column in self.encoding.columns])[self.owners]
+        positions = [i for i in self.encoding.in_use if self.encoding.columns[i].levels]
+        return np.isin(self.owners, positions)
+
+    @cached_property
+    def is_flag(self) -> BoolArray:
+        """Whether each feature marks a column's blanks."""
+        flags = [self.parts(i).stop - 1 for i in self.encoding.in_use if self.encoding.columns[i].flagged]
+        return np.isin(np.arange(len(self.owners)), flags)
+
+    def column(self, position: int) -> Column:
+        column = self.encoding.columns[position]
+        return column if self.names is None else replace(column, name=self.names[position])
 
     def parts(self, position: int) -> slice:
         """The features of one column."""
@@ -85,13 +108,13 @@ def _signed(value: float, text: str, first: bool, signs: Signs) -> str:
 
 
 def _term(wording: Wording, features: list[int], size: float) -> str:
-    position, role, _ = wording.encoding.features[features[0]]
-    column, signs = wording.encoding.columns[position], wording.signs
+    column, signs = wording.column(wording.owners[features[0]]), wording.signs
+    is_value = not column.levels and not wording.is_flag[features[0]]
     name = one_line(column.name)
-    if role == "value" and column.kind != "boolean":
+    if is_value and column.kind != "boolean":
         name = f"days({name})" if column.kind == "date" else name
         return (signs.one if size == 1 else signs.product).format(number(size), name)
-    if role == "value":
+    if is_value:
         return signs.indicator.format(number(size), name)
     levels = [wording.encoding.features[j].level for j in features]
     spelled = ["blank" if level is None else level_name(level) for level in levels]
@@ -109,8 +132,10 @@ def _terms(wording: Wording, listed: IndexArray, shown: FloatArray, digits: int 
     phrases: list[str] = []
     for (owner, weight), features in groups.items():
         if weight is None:
-            choice = as_choice(wording.encoding.columns[owner], shown[wording.parts(owner)], True)
-            amounts = amounts_by_level(wording, choice, lambda value: number(rounded(value, digits), wording.signs))
+            choice = as_choice(wording.column(owner), shown[wording.parts(owner)], True)
+            amounts = amounts_by_level(
+                wording, choice, lambda value: number(rounded(value, digits), wording.signs)
+            )
             text = f"[{choice.name}: {amounts}]"
         else:
             text = _term(wording, sorted(features), abs(weight))
@@ -168,7 +193,7 @@ def linear_rule(wording: Wording, weights: FloatArray, bias: float, squashed: bo
 # %% ../../nbs/library/inspection/rules.ipynb #3e740dd3
 def threshold_of(wording: Wording, weights: FloatArray, bias: float, position: int) -> str:
     """Spell the value at which a split on the one number, date or ordered level at `position` changes its answer."""
-    column, weight = wording.encoding.columns[position], weights[wording.parts(position)][0]
+    column, weight = wording.column(position), weights[wording.parts(position)][0]
     cut, edge = -bias / weight, np.ceil if weight > 0 else np.floor
     alone = np.arange(len(weights)) == wording.parts(position).start
     shown = _constant(wording, 1.0 * alone, cut, 0.5 * 10.0**-wording.digits if wording.digits else _EXACT)
@@ -187,7 +212,7 @@ def _relation(signs: Signs, rising: bool, right: bool) -> str:
 def _number_question(
     wording: Wording, weights: FloatArray, bias: float, position: int, right: bool
 ) -> list[str]:
-    column, own = wording.encoding.columns[position], weights[wording.parts(position)]
+    column, own = wording.column(position), weights[wording.parts(position)]
     relation = _relation(wording.signs, own[0] > 0, right)
     question = f"{one_line(column.name)} {relation} {threshold_of(wording, weights, bias, position)}"
     with_blanks = (own[0] * column.fill + own[1:].sum() + bias >= 0) == right
@@ -207,8 +232,8 @@ def logic_rule(wording: Wording, weights: FloatArray, bias: float) -> list[str] 
     )
     if limit is not None and len(positions) > max(limit, READABLE_TERMS):
         return None
-    parts = {wording.encoding.columns[i]: wording.parts(i) for i in positions}
-    choices = [as_choice(column, weights[own], wording.numeric[own.start]) for column, own in parts.items()]
+    parts = [(wording.column(i), wording.parts(i)) for i in positions]
+    choices = [as_choice(column, weights[own], wording.numeric[own.start]) for column, own in parts]
     return formula(choices, -bias, None if limit is None else max(limit, _MOST_LEVELS))
 
 # %% ../../nbs/library/inspection/rules.ipynb #2b6a4f7a
@@ -223,7 +248,11 @@ def _unit(wording: Wording, weights: FloatArray, order: IndexArray) -> float:
 
 # %% ../../nbs/library/inspection/rules.ipynb #0f661455
 def split_rule(
-    wording: Wording, weights: FloatArray, bias: float, shortened: FloatArray | None = None, right: bool = True
+    wording: Wording,
+    weights: FloatArray,
+    bias: float,
+    shortened: FloatArray | None = None,
+    right: bool = True,
 ) -> list[str]:
     """What holds of a row that goes `right`, or else left. `shortened` is as in `Tree`, for this node."""
     side = (weights, bias) if right else (-weights, -bias - ROUNDING_ERROR * np.abs(weights).sum() - 1e-300)
@@ -244,10 +273,10 @@ def split_rule(
 # %% ../../nbs/library/inspection/rules.ipynb #083a66c4
 def sum_notes(wording: Wording, used: BoolArray) -> list[str]:
     """The sentences needed to add up sums of the features `used`."""
-    encoding, fills = wording.encoding, []
+    fills = []
     for j in np.flatnonzero(used):
-        column = encoding.columns[wording.owners[j]]
-        if column.flagged and encoding.features[j].role == "value":
+        column = wording.column(wording.owners[j])
+        if column.flagged and not column.levels and not wording.is_flag[j]:
             short = number(readable(column.fill, wording.scaling.scale[j]), wording.signs)
             fills.append(f"{one_line(column.name)} = {date(column.fill) if column.kind == 'date' else short}")
     more = f", and the median in {len(fills) - 8} more columns" * (len(fills) > 8)

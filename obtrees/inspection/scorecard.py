@@ -21,7 +21,7 @@ from ..arrays import BoolArray, FloatArray
 from ..core.tree import Tree
 from ..core.tree_sum import TreeSum
 from .logic import category_choice
-from .named import Target, renamed, target_of
+from .named import Target, column_names, target_of
 from .rules import Wording, amounts_by_level, linear_rule, split_rule, sum_notes
 from .terms import Term, terms_of
 from .words import date, number, one_line, percent, shortest
@@ -44,7 +44,9 @@ def condition(wording: Wording, tree: Tree, leaf: int) -> str:
             shortened = None if tree.shortened is None else tree.shortened[node]
             parts.append(split_rule(wording, tree.weights[node], tree.bias[node], shortened, right))
     bracketed = [len(parts) > 1 and len(phrases) > 1 for phrases in parts]
-    return " and ".join(("({})" if b else "{}").format(" ".join(p)) for p, b in zip(parts, bracketed, strict=True))
+    return " and ".join(
+        ("({})" if b else "{}").format(" ".join(p)) for p, b in zip(parts, bracketed, strict=True)
+    )
 
 # %% ../../nbs/library/inspection/scorecard.ipynb #bf22c07b
 class Line(NamedTuple):
@@ -61,12 +63,14 @@ def signed(wording: Wording, points: float, decimals: int) -> str:
 def _slope_line(wording: Wording, term: Term, error: float) -> Line:
     assert term.tree.linear is not None
     (feature,), bias = np.flatnonzero(term.slopes), term.tree.linear.bias[0, term.output]
-    column, rate = wording.encoding.columns[wording.owners[feature]], term.slopes[feature]
+    column, rate = wording.column(wording.owners[feature]), term.slopes[feature]
     text = f"per {'day' if column.kind == 'date' else 'second' if column.duration else 'unit'} of {one_line(column.name)}"
     low, high = np.sort((np.add(term.ends, term.base) - bias) / rate)
     if np.isfinite(low):
         ends = [shortest(end, min(error / abs(rate), 0.5 if column.whole else np.inf)) for end in (low, high)]
-        text += " from {} to {}".format(*(date(e) if column.kind == "date" else number(e, wording.signs) for e in ends))
+        text += " from {} to {}".format(
+            *(date(e) if column.kind == "date" else number(e, wording.signs) for e in ends)
+        )
     most_units = high - low if np.isfinite(low) else max(abs(column.low), abs(column.high), 1e-300)
     size = number(shortest(abs(rate), min(error / most_units, abs(rate) / 10)))
     return Line((wording.signs.minus if rate < 0 else "+") + size, text, term)
@@ -74,7 +78,7 @@ def _slope_line(wording: Wording, term: Term, error: float) -> Line:
 
 def _levels_line(wording: Wording, term: Term, position: int, decimals: int) -> Line:
     assert term.tree.linear is not None
-    column, bias = wording.encoding.columns[position], term.tree.linear.bias[0, term.output]
+    column, bias = wording.column(position), term.tree.linear.bias[0, term.output]
     points = np.clip(column.table @ term.slopes[wording.parts(position)] + bias - term.base, *term.ends)
     choice = category_choice(column, points)
     amounts = amounts_by_level(wording, choice, lambda value: signed(wording, value, decimals).lstrip("+"))
@@ -87,14 +91,16 @@ def _line(wording: Wording, term: Term, decimals: int) -> Line:
     if tree.linear is None or fewest == most:
         return Line(signed(wording, most, decimals), where, term)
     position, *others = np.unique(wording.owners[term.slopes != 0]).tolist()
-    if not term.leaf and not others and wording.encoding.columns[position].kind == "category":
+    if not term.leaf and not others and wording.column(position).kind == "category":
         return _levels_line(wording, term, position, decimals)
     if not term.leaf and np.count_nonzero(term.slopes) == 1:
         return _slope_line(wording, term, 0.5 * 10.0**-decimals)
     exact = replace(wording, digits=wording.digits or 6)
     phrases = linear_rule(exact, term.slopes, tree.linear.bias[term.leaf, term.output])
     if np.isfinite(most):
-        phrases.append(f"(kept within {signed(wording, fewest, decimals)} to {signed(wording, most, decimals)})")
+        phrases.append(
+            f"(kept within {signed(wording, fewest, decimals)} to {signed(wording, most, decimals)})"
+        )
     return Line("+", " ".join([*phrases, where]).strip(), term)
 
 # %% ../../nbs/library/inspection/scorecard.ipynb #0d6369dc
@@ -143,7 +149,9 @@ class Scorecard:
     @property
     def titles(self) -> list[str]:
         names = self.target.names[-len(self.start) :]
-        return ["Points" if self.total.regression and len(names) == 1 else f"Points for {name}" for name in names]
+        return [
+            "Points" if self.total.regression and len(names) == 1 else f"Points for {name}" for name in names
+        ]
 
     @cached_property
     def sections(self) -> list[tuple[str, list[Line]]]:
@@ -167,15 +175,16 @@ class Scorecard:
 
 def scorecard_of(model: Any, feature_names: Sequence[str] | None = None, **style: Any) -> Scorecard:
     """Return the card of a fitted sum. `style` holds the options of a `Wording`."""
-    total, wording = model._tree_sum(), Wording(renamed(model.encoding_, feature_names), model.scaling_, **style)
+    total, names = model._tree_sum(), column_names(model.encoding_, feature_names)
+    wording = Wording(model.encoding_, model.scaling_, names=names, **style)
     wording = replace(wording, max_terms=None) if model.n_parameters_ <= MOST_PARAMETERS else wording
     return Scorecard(total, target_of(model), wording, *terms_of(total, wording), model.feature_importances_)
 
 # %% ../../nbs/library/inspection/scorecard.ipynb #d6ce8c6f
 def _preface(card: Scorecard) -> list[str]:
-    columns, shares = card.wording.encoding.columns, card.importances
+    column, shares = card.wording.column, card.importances
     leading = [i for i in np.argsort(-shares, kind="stable")[:_STRONGEST_COLUMNS] if shares[i]]
-    listed = ", ".join(f"{one_line(columns[i].name)} ({percent(shares[i])})" for i in leading)
+    listed = ", ".join(f"{one_line(column(i).name)} ({percent(shares[i])})" for i in leading)
     return [
         f"This sum of {len(card.total.trees):,} trees is too large to add up by hand; max_parameters makes a smaller one.",
         f"The columns that matter most are {listed}.",
@@ -190,7 +199,9 @@ def _reading_notes(card: Scorecard) -> list[str]:
         in_sums |= np.any([term.slopes != 0, *(s for s in splits if len(set(wording.owners[s])) > 1)], axis=0)
     found = ["The score is the total of the lines that apply."]
     if any(re.match("per .* from ", line.text) for _, lines in card.sections for line in lines):
-        found.append(f"Units from a to b are counted as the value {wording.signs.minus} a, with the value kept within a to b.")
+        found.append(
+            f"Units from a to b are counted as the value {wording.signs.minus} a, with the value kept within a to b."
+        )
     return found + sum_notes(wording, in_sums)
 
 

@@ -13,7 +13,18 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Polygon, Rectangle
 
 from ..arrays import FloatArray
-from .diagram import FONT_SIZE, GREY, LEADING, PADDING, SMALL, Line, fitted, room_in, wrapped, write
+from obtrees.inspection.diagram import (
+    FONT_SIZE,
+    GREY,
+    LEADING,
+    PADDING,
+    SMALL,
+    Line,
+    fitted,
+    room_in,
+    wrapped,
+    write,
+)
 from .scorecard import Scorecard, signed
 from .style import FAINT, HARD, INK, class_colors
 from .terms import Term
@@ -38,16 +49,23 @@ class _Entry(NamedTuple):
 
 def _entries(card: Scorecard, x: FloatArray | None) -> list[_Entry]:
     def traced(points: float | None, weight: str = "normal") -> Line:
-        return Line("" if points is None else signed(card.wording, points, card.decimals), color=HARD, weight=weight)
+        return Line(
+            "" if points is None else signed(card.wording, points, card.decimals), color=HARD, weight=weight
+        )
 
     entries = []
     for title, lines in card.sections:
-        heading, output = Line("" if x is None else "this row", color=HARD, weight="bold"), card.titles.index(title)
+        heading, output = (
+            Line("" if x is None else "this row", color=HARD, weight="bold"),
+            card.titles.index(title),
+        )
         entries.append(_Entry(wrapped(title, _WORDS, weight="bold"), traced=heading, is_title=True))
         for points, text, term in lines:
             added = None if x is None else card.start[output] if term is None else term.points(x)[0] or None
             color = INK if x is None or added is not None else GREY
-            entries.append(_Entry(wrapped(text, _WORDS, color=color), Line(points, color=color), traced(added), term))
+            entries.append(
+                _Entry(wrapped(text, _WORDS, color=color), Line(points, color=color), traced(added), term)
+            )
         if x is not None:
             total = Line("score" if card.is_whole else "score, with the lines not shown", weight="bold")
             entries.append(_Entry([total], traced=traced(card.total.totals(x)[0, output], "bold")))
@@ -74,7 +92,9 @@ def draw_scorecard(card: Scorecard, x: FloatArray | None, ax: Axes | None) -> Ax
     entries, notes = _entries(card, x), [*card.preface, *card.notes]
     notes += ["A bar shows a line's points, and a wedge how far they can grow."]
     footer = [line for note in notes for line in wrapped(note, 95, size=SMALL, color=GREY)]
-    ends = np.array([0, *(end for entry in entries if entry.term for end in entry.term.ends if np.isfinite(end))])
+    ends = np.array(
+        [0, *(end for entry in entries if entry.term for end in entry.term.ends if np.isfinite(end))]
+    )
     words = PADDING + max(entry.points.width for entry in entries) + _GAP
     bars = words + max(line.width for entry in entries for line in entry.words) + _GAP
     right = bars + _BARS + (_GAP + max(entry.traced.width for entry in entries)) * (x is not None)

@@ -67,7 +67,9 @@ def _distinct(game: _Game, X: FloatArray) -> tuple[FloatArray, IndexArray]:
         weights, bias = tree.weights[tree.splits], tree.bias[tree.splits]
         alone = np.array([len(set(game.players[w != 0])) == 1 for w in weights])
         margins, tie = X @ weights[alone].T + bias[alone], 1e-9 * np.abs(bias[alone]) + 1e-300
-        key = np.hstack([np.clip(margins, -tie, tie), X[:, weights[~alone].any(axis=0)], np.ones((len(X), 1))])
+        key = np.hstack(
+            [np.clip(margins, -tie, tie), X[:, weights[~alone].any(axis=0)], np.ones((len(X), 1))]
+        )
     as_bytes = np.ascontiguousarray(key).view(f"V{key.shape[1] * key.itemsize}")[:, 0]
     _, first, kind = np.unique(as_bytes, return_index=True, return_inverse=True)
     return X[first], kind
@@ -96,7 +98,10 @@ def _sampled(
 ) -> tuple[FloatArray, FloatArray]:
     """Return the (columns, rows, outputs) estimates from `n_walks` for each of `b`, and their variances."""
     k, starts = len(game.columns), np.tile(b, (n_walks, 1))
-    hybrids, firsts = np.repeat(starts[:, None], len(x), axis=1), np.unique(game.players, return_index=True)[1]
+    hybrids, firsts = (
+        np.repeat(starts[:, None], len(x), axis=1),
+        np.unique(game.players, return_index=True)[1],
+    )
     differs = np.logical_or.reduceat((hybrids != x).any(axis=1), firsts, axis=1)
     orders = np.argsort(rng.random(differs.shape) + ~differs, axis=1)[:, : differs.sum(axis=1).max()]
     value = game.value(hybrids)
@@ -238,7 +243,11 @@ def shapley_values(
     n_rows = rows.X.shape[0]
     if background is None and n_rows == 1:
         raise ValueError("A single row needs a `background` to be compared with, such as some training rows.")
-    others = rows.X[rng.permutation(n_rows)[:100]] if background is None else Rows.of(background, model.encoding_).X
+    others = (
+        rows.X[rng.permutation(n_rows)[:100]]
+        if background is None
+        else Rows.of(background, model.encoding_).X
+    )
     n_outputs = 1 if total.n_outputs == 2 and not total.trees[0].regression else len(total.intercept)
     values, variances = np.zeros((2, n_rows, len(names), n_outputs))
     base, exact, cheap = total.intercept[-n_outputs:], True, _CHEAP / len(total.trees)
@@ -252,4 +261,6 @@ def shapley_values(
         base, exact = base + mean, exact and variance is None
     parts = [values, np.tile(base, (n_rows, 1)), np.sqrt(variances, out=variances)]
     values, base, errors = (part[..., 0] if n_outputs == 1 else part for part in parts)
-    return ShapleyValues(values, base, names, rows.to_array(), errors, exact, target_of(model).names[-n_outputs:])
+    return ShapleyValues(
+        values, base, names, rows.to_array(), errors, exact, target_of(model).names[-n_outputs:]
+    )

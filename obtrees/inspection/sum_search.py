@@ -45,7 +45,9 @@ def _local_search(programs: Programs, total: TreeSum, wish: Wish) -> tuple[Outco
     tried = np.argsort([-importances[own].sum() for own in owned], kind="stable")[:_MOST_COLUMNS]
 
     def lack_of(rows: FloatArray) -> FloatArray:
-        return np.maximum(1e-9 * np.abs(wish.b) + 1e-12 - narrow.totals(rows) @ wish.A.T - wish.b, 0).sum(axis=1)
+        return np.maximum(1e-9 * np.abs(wish.b) + 1e-12 - narrow.totals(rows) @ wish.A.T - wish.b, 0).sum(
+            axis=1
+        )
 
     outcomes: Outcomes = [None] * len(moves)
     shift = np.zeros(len(programs.x))
@@ -131,7 +133,9 @@ def _add_tree(builder: _Builder, tree: Tree, weight: float) -> None:
             for sign in (1, -1):
                 builder.require(0.0, {z[node]: -sign} | {z[child]: sign for child in children}, 0)
             weights, bias = np.outer([-1, 1], tree.weights[node]), tree.bias[node] * np.array([-1, 1])
-            faces = inside_faces(builder.programs, weights, bias, np.array([False, True]), builder.clearance, builder.strict)
+            faces = inside_faces(
+                builder.programs, weights, bias, np.array([False, True]), builder.clearance, builder.strict
+            )
             for child, own, slopes, least in zip(children, weights, *faces, strict=True):
                 most = max(least + builder.fall(own) / builder.programs.leverage(weights)[0], 0)
                 builder.require(slopes, {z[child]: -most}, least - most)
@@ -151,7 +155,9 @@ def _solved(builder: _Builder, total: TreeSum, wish: Wish, needed: bool) -> Outc
         factors = {variable: A @ amounts for variable, amounts in builder.totals.items()}
         b, unit = b + factors.pop(0, 0), max(map(abs, factors.values()), default=0) or 1
         spare = builder.clearance * (builder.steepness + 0.1 * builder.strict * unit)
-        builder.require(0.0, {variable: factor / unit for variable, factor in factors.items()}, (spare - b) / unit)
+        builder.require(
+            0.0, {variable: factor / unit for variable, factor in factors.items()}, (spare - b) / unit
+        )
     n_old, n_new = len(joined.cost), len(builder.integer)
     old, new = np.zeros((len(builder.rows), n_old)), sparse.dok_array((len(builder.rows), n_new))
     for k, (old[k], own, _) in enumerate(builder.rows):

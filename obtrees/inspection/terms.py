@@ -63,7 +63,9 @@ def _weighted(tree: Tree, weight: float) -> Tree:
         return tree
     if (linear := tree.linear) is not None:
         ends = [weight * end for end in (linear.low, linear.high) if end is not None]
-        linear = LinearLeaves(weight * linear.weights, weight * linear.bias, *ends[:: -1 if weight < 0 else 1])
+        linear = LinearLeaves(
+            weight * linear.weights, weight * linear.bias, *ends[:: -1 if weight < 0 else 1]
+        )
     return replace(tree, values=weight * tree.values, linear=linear)
 
 
@@ -75,7 +77,9 @@ def _without_binary_slope(tree: Tree, wording: Wording) -> Tree:
         return tree
     weights, values = np.outer([1.0, 0, 0], used), tree_outputs(tree, np.outer([0, 0, 1.0], used))
     share = wording.typical[used][0]
-    return Tree([1, -1, -1], [2, -1, -1], weights, [-0.5, 0, 0], values, [1, 1 - share, share], regression=True)
+    return Tree(
+        [1, -1, -1], [2, -1, -1], weights, [-0.5, 0, 0], values, [1, 1 - share, share], regression=True
+    )
 
 # %% ../../nbs/library/inspection/terms.ipynb #18b01d49
 def _base(tree: Tree, output: int) -> float:

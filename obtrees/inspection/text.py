@@ -9,7 +9,15 @@ __all__ = ['export_text']
 from collections.abc import Sequence
 from typing import Any
 
-from .named import NamedTree, children_shown, ending, equations, is_scorecard, named_tree, notes
+from obtrees.inspection.named import (
+    NamedTree,
+    children_shown,
+    ending,
+    equations,
+    is_scorecard,
+    named_tree,
+    notes,
+)
 from .scorecard import Scorecard, scorecard_of
 
 # %% ../../nbs/library/inspection/text.ipynb #c4a371e1
@@ -86,5 +94,7 @@ def export_text(
     if is_scorecard(model, "show"):
         blocks = _scorecard_text(scorecard_of(model, feature_names, max_terms=max_terms, digits=digits))
     else:
-        blocks = _tree_text(named_tree(model, feature_names, max_terms=max_terms, digits=digits), node, max_depth)
+        blocks = _tree_text(
+            named_tree(model, feature_names, max_terms=max_terms, digits=digits), node, max_depth
+        )
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
