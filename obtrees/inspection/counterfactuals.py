@@ -9,7 +9,6 @@ __all__ = ['Counterfactual', 'counterfactual']
 import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -25,13 +24,13 @@ from ..core.routing import apply_tree
 from ..core.tree_sum import TreeSum
 from .leaf_search import Goal, Outcomes, Programs, goals_of, nearest
 from .moves import Move, as_cell
-from .named import readable_sum, renamed, spell_cell
-from .narrowing import Rows, dense
+from .named import column_names, readable_sum, spell_cell
+from .narrowing import Rows
 from .options import moves_of, prices_of
+from .rules import Wording
 from .sum_search import nearest_in_sum
 from .wishes import Wish, wish_of
 from .words import one_line
-from ..tables.encoding import Encoding
 from ..tables.frames import as_frame
 
 # %% ../../nbs/library/inspection/counterfactuals.ipynb #54cc8e6f
@@ -91,9 +90,8 @@ class Counterfactual:
     def __repr__(self) -> str:
         lines = []
         for name, old, new in self.changes.itertuples():
-            step = (
-                abs(new - old) if isinstance(old, float | np.floating) and isinstance(new, int | float) else 0
-            )
+            is_number = isinstance(old, float | np.floating) and isinstance(new, int | float)
+            step = float(abs(new - old)) if is_number else 0.0
             lines.append(f"  {one_line(name)}: {spell_cell(old, step)} -> {spell_cell(new)}")
         where = "" if self.leaf is None else f"leaf {self.leaf}, "
         return "\n".join([f"{where}at distance {self.distance:.3g}", *(lines or ["  no change"])])
@@ -102,36 +100,32 @@ class Counterfactual:
 @dataclass(frozen=True)
 class _Question:
     total: TreeSum
-    encoding: Encoding  # under the names to display
+    wording: Wording
     row: Any
     rows: Rows  # the same row
     wish: Wish
-    scale: FloatArray
     price: FloatArray  # by feature
-
-    @cached_property
-    def x(self) -> FloatArray:
-        return dense(self.rows.X, np.arange(len(self.scale)))[0]
 
     def answer(self, values: dict[int, float]) -> Counterfactual | None:
         """The row with these new `values`, by column position, or None if it does not meet the wish."""
-        rows, columns = self.rows, self.encoding.columns
-        new = {i: as_cell(columns[i], value, rows.column(i)) for i, value in values.items()}
+        rows, column = self.rows, self.wording.column
+        new = {i: as_cell(column(i), value, rows.column(i)) for i, value in values.items()}
         row = _like(self.row, rows.table, {rows.places[i]: cell for i, cell in new.items()})
-        x = dense(Rows.of(row, rows.encoding).X, np.arange(len(self.scale)))
+        x = rows.encoding.transform(Rows.of(row, rows.encoding).table, check=False)
         if not self.wish.holds(self.total.outputs(x))[0]:
             return None
-        pairs, names = [(rows.cell(0, i), new[i]) for i in new], [columns[i].name for i in new]
+        pairs, names = [(rows.cell(0, i), new[i]) for i in new], [column(i).name for i in new]
         changes = pd.DataFrame(pairs, index=names, columns=["old", "new"], dtype=object)
         leaf = int(apply_tree(self.total.trees[0], x)[0]) if self.total.is_one_tree else None
-        return Counterfactual(row, changes, float(np.abs(x[0] - self.x) @ (self.price / self.scale)), leaf)
+        distance = np.abs(x[0] - rows.first) @ (self.price / self.wording.scaling.scale)
+        return Counterfactual(row, changes, float(distance), leaf)
 
 # %% ../../nbs/library/inspection/counterfactuals.ipynb #e544e5ba
 def _nearest_answer(
     question: _Question, moves: dict[int, Move], goals: list[Goal], margin: float
 ) -> tuple[Counterfactual, frozenset[int]] | None:
     """Return the nearest answer and the positions of the columns that it changes by choice."""
-    encoding, scale, total = question.encoding, question.scale, question.total
+    encoding, scale, total = question.wording.encoding, question.wording.scaling.scale, question.total
 
     def changed(outcomes: Outcomes) -> dict[int, float]:
         return {i: value for i, value in zip(moves, outcomes, strict=True) if value is not None}
@@ -140,7 +134,7 @@ def _nearest_answer(
         return question.answer(changed(outcomes)) is not None
 
     programs = Programs(
-        question.x, scale, question.price, np.isin(encoding.owners, [*moves]), [*moves.values()]
+        question.rows.first, scale, question.price, np.isin(encoding.owners, [*moves]), [*moves.values()]
     )
     outcomes: Outcomes | None = []
     if moves and total.is_one_tree:
@@ -151,7 +145,7 @@ def _nearest_answer(
         return None
     values = changed(outcomes)
     for share in (0.5, 0.01, 1e-5, 0):
-        errors = {i: share * margin * scale[encoding.parts(i).start] / len(values) for i in values}
+        errors = {i: share * margin * float(scale[encoding.parts(i).start]) / len(values) for i in values}
         if found := question.answer({i: moves[i].shorten(value, errors[i]) for i, value in values.items()}):
             return found, frozenset(i for i in values if not moves[i].forced)
     return None
@@ -240,7 +234,7 @@ def counterfactual(
     costs : dict or None, default=None
         A dict of column: a positive number, by which that column's part of the distance is multiplied.
     direction : dict or None, default=None
-        A dict of column: "rise" or "fall", for numbers and dates that may move only one way.
+        A dict of column: "rise" or "fall", for numbers, dates and ordered levels that move only one way.
     n_answers : int or None, default=None
         The number of different answers to look for. Each spares a column that each earlier one changes
         or, when no more of those exist, ends in another leaf of one tree.
@@ -269,16 +263,12 @@ def counterfactual(
         )
     check_number("margin", margin, 1e-6)
     check_number("n_answers", n_answers, 1, whole=True, also=[None])
-    wish, encoding, scale = (
-        wish_of(model, target),
-        renamed(model.encoding_, feature_names),
-        model.scaling_.scale,
-    )
-    rows, prices = Rows.of(row, model.encoding_), prices_of(encoding, costs)
+    wish, encoding = wish_of(model, target), model.encoding_
+    wording = Wording(encoding, model.scaling_, names=column_names(encoding, feature_names))
+    rows, prices = Rows.of(row, encoding), prices_of(wording, costs)
     if len(rows.index) != 1:
         raise ValueError(f"Expected a single row, but got a table of shape {rows.table.shape}.")
-    options = {"frozen": frozen, "bounds": bounds, "whole": whole, "direction": direction}
-    moves = moves_of(encoding, rows, total.used_features, scale, prices, **options)
-    question = _Question(total, encoding, row, rows, wish, scale, prices[encoding.owners])
+    moves = moves_of(wording, rows, prices, frozen, bounds, whole, direction)
+    question = _Question(total, wording, row, rows, wish, prices[encoding.owners])
     answers = _answers(question, moves, margin, n_answers or 1)
     return answers if n_answers else next(iter(answers), None)

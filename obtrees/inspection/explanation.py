@@ -18,14 +18,14 @@ from ..core.checks import check_choice, check_number
 from .effects import effects_of, leaves_of
 from obtrees.inspection.named import (
     NamedTree,
+    column_names,
     ending,
     named_tree,
     output_names,
     readable_sum,
-    renamed,
     target_of,
 )
-from .narrowing import Rows, dense
+from .narrowing import Rows, dense, narrowed
 from .reasons import Subject, reasons_of
 from .rules import Wording
 from .words import number, one_line, percent, rounded
@@ -36,10 +36,11 @@ def _subject(model: Any, rows: Rows, feature_names: Sequence[str] | None) -> Sub
     total, n_rows = model._tree_sum(), rows.X.shape[0]
     outputs = (model.predict if total.regression else model.predict_proba)(rows.table).reshape(n_rows, -1)
     if not total.is_one_tree:
-        wording = Wording(renamed(model.encoding_, feature_names), model.scaling_)
+        wording = Wording(model.encoding_, model.scaling_, names=column_names(model.encoding_, feature_names))
         return Subject(total, target_of(model), wording, None, rows, outputs, None)
-    named = named_tree(model, feature_names)
-    return Subject(total, named.target, named.wording, named, rows, outputs, leaves_of(named.tree, rows.X))
+    named, (narrow, used) = named_tree(model, feature_names), narrowed(total)
+    leaves = leaves_of(narrow.trees[0], dense(rows.X, used))
+    return Subject(total, named.target, named.wording, named, rows, outputs, leaves)
 
 
 def _summary(model: Any, subject: Subject, limit: int) -> pd.DataFrame:
@@ -129,7 +130,8 @@ def _verdict(subject: Subject, label: Any, probability: float | None) -> str:
 
 def _explanation(subject: Subject, summary: pd.DataFrame) -> Explanation:
     named, wording, (row,) = subject.named, subject.wording, summary.to_dict("records")
-    x, path, shares = dense(subject.rows.X, np.arange(len(wording.owners)))[0], [], np.ones(0)
+    x, path = subject.rows.first, []
+    shares: FloatArray = np.ones(0)
     if named is None:
         margins, parts = _score_sums(subject, x)
         scores = [number(rounded(v, 4)) + f" for {k}" * (k != "prediction") for k, v in margins.items()]
@@ -150,9 +152,7 @@ def _explanation(subject: Subject, summary: pd.DataFrame) -> Explanation:
         path=path,
         margins=margins.rename("margin"),
         baselines=(margins - parts.sum(axis=1)).rename("baseline"),
-        contributions=pd.DataFrame(
-            parts, margins.index, [column.name for column in wording.encoding.columns]
-        ),
+        contributions=pd.DataFrame(parts, margins.index, wording.names),
         reach=pd.Series(shares, pd.Index(path, dtype=np.int64, name="node"), name="reach"),
         _text="\n".join(lines),
     )

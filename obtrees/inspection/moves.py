@@ -36,10 +36,15 @@ class Move(NamedTuple):
     shorten: Callable[[float, float], float] = lambda value, error: value  # to within `error`
 
 # %% ../../nbs/library/inspection/moves.ipynb #cff0234d
-def choice_move(column: Column, present: float, x: FloatArray, scale: FloatArray) -> Move:
-    """`present` is the cell as `column.read` gives it, and `x` and `scale` are for its features."""
+def choice_move(
+    column: Column, present: float, x: FloatArray, scale: FloatArray, low: float = 0, high: float = np.inf
+) -> Move:
+    """`present` is the cell as `column.read` gives it, and `x` and `scale` are for its features.
+
+    A new level's position must lie from `low` to `high`.
+    """
     table = column.table[:-2] if column.kind == "category" else np.eye(2, len(x), -1)
-    options = [k for k in range(len(table)) if k != present]
+    options = [k for k in range(len(table)) if k != present and low <= k <= high]
     effect, ones = (table[options] - x).T, np.ones(len(options))
 
     def outcome(chosen: FloatArray) -> float | None:

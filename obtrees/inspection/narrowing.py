@@ -50,7 +50,12 @@ class Rows:
 
     @cached_property
     def X(self) -> Any:
-        return self.encoding.transform(self.table)
+        return self.encoding.transform(self.table, keep_sparse=True)
+
+    @cached_property
+    def first(self) -> FloatArray:
+        """The first row, encoded."""
+        return dense(self.X[:1], np.arange(self.X.shape[1]))[0]
 
     @property
     def index(self) -> pd.Index:
@@ -62,7 +67,7 @@ class Rows:
         if not self.encoding.named or sparse.issparse(self.table):
             return list(range(self.table.shape[1]))
         by_name = {str(name): place for place, name in enumerate(self.table.columns)}
-        return [by_name.get(column.name, -1) for column in self.encoding.columns]
+        return [by_name.get(name, -1) for name in self.encoding.names]
 
     def cell(self, row: int, position: int) -> Any:
         cells = self.table if sparse.issparse(self.table) else self.table.iat

@@ -12,19 +12,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import FloatArray, IndexArray
+from ..arrays import FloatArray
 from ..core.checks import check_choice, check_number
 from .moves import Move, choice_move, number_move
-from .narrowing import Rows, dense
+from .narrowing import Rows
+from .rules import Wording
 from ..tables.columns import Column
-from ..tables.encoding import Encoding
 from ..tables.frames import column_positions
 
 # %% ../../nbs/library/inspection/options.ipynb #01d5dcb3
-def _positions(encoding: Encoding, columns: Any, parameter: str, numeric: bool = False) -> list[int]:
-    positions = column_positions([column.name for column in encoding.columns], columns, parameter)
-    for column in (encoding.columns[i] for i in positions):
-        if numeric and column.kind in ("category", "boolean"):
+def _positions(wording: Wording, columns: Any, parameter: str, numeric: bool = False) -> list[int]:
+    positions = column_positions(wording.names or wording.encoding.names, columns, parameter)
+    for column in map(wording.column, positions if numeric else []):
+        if (
+            column.in_use
+            and column.kind in ("category", "boolean")
+            and not (column.ordered and parameter == "direction")
+        ):
             raise ValueError(
                 f"`{parameter}` is for numbers and dates, but {column.name!r} is a {column.kind}."
             )
@@ -32,21 +36,22 @@ def _positions(encoding: Encoding, columns: Any, parameter: str, numeric: bool =
 
 
 def _by_position(
-    encoding: Encoding, given: Any, parameter: str, form: str, numeric: bool = True
+    wording: Wording, given: Any, parameter: str, form: str, numeric: bool = True
 ) -> dict[int, Any]:
     """Read an option that is a dict by column, whose values have the `form` described."""
     if not isinstance(given, Mapping | pd.Series | None):
         raise ValueError(f"`{parameter}` must be a dict of column: {form}; got {given!r}.")
     given = {} if given is None else dict(given.items())
-    return dict(zip(_positions(encoding, given, parameter, numeric), given.values(), strict=True))
+    return dict(zip(_positions(wording, given, parameter, numeric), given.values(), strict=True))
 
 # %% ../../nbs/library/inspection/options.ipynb #dd4ab186
-def _ranges(encoding: Encoding, bounds: Any) -> dict[int, tuple[float, float]]:
+def _ranges(wording: Wording, bounds: Any) -> dict[int, tuple[float, float]]:
     if isinstance(bounds, str) and bounds == "training":
-        return {i: (column.low, column.high) for i, column in enumerate(encoding.columns)}
+        columns = {i: wording.column(i) for i in wording.encoding.in_use.tolist()}
+        return {i: (column.low, column.high) for i, column in columns.items()}
     ranges = {}
-    for i, pair in _by_position(encoding, bounds, "bounds", "(low, high), or 'training'").items():
-        column = encoding.columns[i]
+    for i, pair in _by_position(wording, bounds, "bounds", "(low, high), or 'training'").items():
+        column = wording.column(i)
         if np.shape(pair) != (2,):
             raise ValueError(f"The bounds of {column.name!r} must be a pair (low, high); got {pair!r}.")
         low, high = column.read(pd.Series([None if end in (-np.inf, np.inf) else end for end in pair]))
@@ -54,10 +59,10 @@ def _ranges(encoding: Encoding, bounds: Any) -> dict[int, tuple[float, float]]:
     return ranges
 
 
-def prices_of(encoding: Encoding, costs: Any) -> FloatArray:
-    prices = np.ones(len(encoding.columns))
-    for i, cost in _by_position(encoding, costs, "costs", "number", numeric=False).items():
-        check_number(f"The cost of {encoding.columns[i].name!r}", cost, 0, strict=True)
+def prices_of(wording: Wording, costs: Any) -> FloatArray:
+    prices = np.ones(len(wording.encoding.columns))
+    for i, cost in _by_position(wording, costs, "costs", "number", numeric=False).items():
+        check_number(f"The cost of {wording.column(i).name!r}", cost, 0, strict=True)
         prices[i] = cost
     return prices
 
@@ -71,6 +76,10 @@ class _Limits(NamedTuple):
 
 
 def _move(column: Column, present: float, x: FloatArray, scale: FloatArray, limits: _Limits) -> Move:
+    if column.ordered:
+        low = max(column.low, x[0]) if limits.direction == "rise" else column.low
+        high = min(column.high, x[0]) if limits.direction == "fall" else column.high
+        return choice_move(column, present, x, scale, low, high)
     if column.kind in ("category", "boolean"):
         return choice_move(column, present, x, scale)
     stays_whole = column.whole and x[0].is_integer() and (limits.whole is None or column.kind == "date")
@@ -88,35 +97,28 @@ def _move(column: Column, present: float, x: FloatArray, scale: FloatArray, limi
     return number_move(column, present, x, scale, low, high, whole)
 
 # %% ../../nbs/library/inspection/options.ipynb #1f8bebbe
-def _limits(encoding: Encoding, frozen: Any, bounds: Any, whole: Any, direction: Any) -> dict[int, _Limits]:
-    """Return the limits of each column that may change, by its position."""
-    columns, automatic = encoding.columns, isinstance(whole, str) and whole == "auto"
+def moves_of(
+    wording: Wording, row: Rows, prices: FloatArray, frozen: Any, bounds: Any, whole: Any, direction: Any
+) -> dict[int, Move]:
+    """Return the move of each column of the one `row` that is in use and may change, by its position."""
+    in_use, automatic = wording.encoding.in_use.tolist(), isinstance(whole, str) and whole == "auto"
     if automatic or isinstance(whole, bool | np.bool_):
-        wholes = {i for i, column in enumerate(columns) if whole and column.kind == "number" and column.whole}
+        wholes = {i for i in in_use if whole and (c := wording.column(i)).kind == "number" and c.whole}
     else:
-        wholes = {*_positions(encoding, whole, "whole", numeric=True)}
+        wholes = {*_positions(wording, whole, "whole", numeric=True)}
     ranges, directions = (
-        _ranges(encoding, bounds),
-        _by_position(encoding, direction, "direction", "'rise' or 'fall'"),
+        _ranges(wording, bounds),
+        _by_position(wording, direction, "direction", "'rise' or 'fall'"),
     )
     for i, way in directions.items():
-        check_choice(f"The direction of {columns[i].name!r}", way, ["rise", "fall"])
-    free = {i for i, column in enumerate(columns) if column.in_use} - {
-        *_positions(encoding, frozen, "frozen")
-    }
-    return {
-        i: _Limits(ranges.get(i), None if automatic else i in wholes, directions.get(i)) for i in sorted(free)
-    }
-
-# %% ../../nbs/library/inspection/options.ipynb #9db54cd7
-def moves_of(
-    encoding: Encoding, row: Rows, read: IndexArray, scale: FloatArray, prices: FloatArray, **options: Any
-) -> dict[int, Move]:
-    """Return the moves of the one `row` by column, given the features that are `read` and the `options`."""
-    x, used, moves = dense(row.X, np.arange(len(scale)))[0], set(encoding.owners[read].tolist()), {}
-    for i, limits in _limits(encoding, **options).items():
-        column, own, (low, high) = encoding.columns[i], encoding.parts(i), limits.ends or (-np.inf, np.inf)
-        if i in used or not low <= x[own.start] <= high or (limits.whole and x[own.start] % 1):
-            move = _move(column, column.read(row.column(i))[0], x[own], scale[own], limits)
-            moves |= {i: move._replace(cost=prices[i] * move.cost)} if len(move.cost) else {}
+        check_choice(f"The direction of {wording.column(i).name!r}", way, ["rise", "fall"])
+    present = dict(zip(in_use, wording.encoding.read(row.table, check=False)[0], strict=True))
+    moves: dict[int, Move] = {}
+    for i in sorted({*in_use} - {*_positions(wording, frozen, "frozen")}):
+        own, limits = (
+            wording.parts(i),
+            _Limits(ranges.get(i), None if automatic else i in wholes, directions.get(i)),
+        )
+        move = _move(wording.column(i), present[i], row.first[own], wording.scaling.scale[own], limits)
+        moves |= {i: move._replace(cost=prices[i] * move.cost)} if len(move.cost) else {}
     return moves

@@ -20,7 +20,7 @@ from ..arrays import FloatArray, IndexArray
 from ..core.checks import check_number
 from ..core.tree import Tree
 from ..core.tree_sum import TreeSum
-from .named import fitted_sum, renamed, target_of
+from .named import column_names, fitted_sum, target_of
 from .narrowing import Rows, dense, narrowed
 from ..tables.columns import Column
 from ..tables.encoding import Encoding
@@ -238,7 +238,7 @@ def shapley_values(
     """
     total, rng = fitted_sum(model, "find Shapley values for"), check_random_state(random_state)
     check_number("n_permutations", n_permutations, 1, whole=True)
-    names = [column.name for column in renamed(model.encoding_, feature_names).columns]
+    names = list(column_names(model.encoding_, feature_names))
     rows = Rows.of(X, model.encoding_)
     n_rows = rows.X.shape[0]
     if background is None and n_rows == 1:

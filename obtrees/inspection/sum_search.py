@@ -54,7 +54,13 @@ def _local_search(programs: Programs, total: TreeSum, wish: Wish) -> tuple[Outco
     for i in (i for i, move in enumerate(moves) if move.forced):
         outcomes[i], shift[owned[i]] = (part[0] for part in moves[i].trials(None))
     for _ in range(_MOST_STEPS):
-        row, cost_now, changes, rows, costs = (programs.x + shift)[used], np.abs(shift) @ rates, [], [], []
+        row, cost_now, changes, rows, costs = (
+            (programs.x + shift)[used],
+            float(np.abs(shift) @ rates),
+            [],
+            [],
+            [],
+        )
         for i in tried:
             (values, shifts), own = moves[i].trials(outcomes[i]), owned[i]
             changes += [(i, *pair) for pair in zip(values, shifts, strict=True)]

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..arrays import FloatArray
 from ..core.routing import apply_tree, leaf_outputs, tree_outputs
-from ..core.tree import LinearLeaves, Tree
+from ..core.tree import LinearLeaves, Tree, complete_tree
 from ..core.tree_sum import TreeSum
 from .rules import Wording
 
@@ -75,11 +75,9 @@ def _without_binary_slope(tree: Tree, wording: Wording) -> Tree:
     used = tree.linear.weights[0].any(axis=0)
     if used.sum() != 1 or wording.numeric[used][0]:
         return tree
-    weights, values = np.outer([1.0, 0, 0], used), tree_outputs(tree, np.outer([0, 0, 1.0], used))
-    share = wording.typical[used][0]
-    return Tree(
-        [1, -1, -1], [2, -1, -1], weights, [-0.5, 0, 0], values, [1, 1 - share, share], regression=True
-    )
+    values, share = tree_outputs(tree, np.outer([0, 1.0], used)), wording.typical[used][0]
+    split = complete_tree(used[None], np.array([-0.5]), values, regression=True)
+    return replace(split, support=np.array([1, 1 - share, share]))
 
 # %% ../../nbs/library/inspection/terms.ipynb #18b01d49
 def _base(tree: Tree, output: int) -> float:
@@ -107,7 +105,8 @@ def _terms_of(tree: Tree, output: int, base: float, spread: FloatArray) -> Itera
 
 def terms_of(total: TreeSum, wording: Wording) -> tuple[FloatArray, list[Term]]:
     """Return the starting scores, and the terms that add to them, the strongest first."""
-    start, terms = total.intercept.astype(np.float64), []
+    start = total.intercept.astype(np.float64)
+    terms: list[Term] = []
     for weight, tree in zip(total.weights, total.trees, strict=True):
         tree = _without_binary_slope(_weighted(tree, weight), wording)
         for output in range(tree.n_classes):

@@ -66,7 +66,7 @@ def _range_wish(total: TreeSum, target: Any) -> Wish:
         low, high = np.maximum.accumulate(low), np.minimum.accumulate(high[::-1])[::-1]
     each, ends = np.eye(len(low)), np.append(-low, high)
     A, b = np.vstack([each, -each])[np.isfinite(ends)], ends[np.isfinite(ends)]
-    return Wish(A, b, lambda outputs: ((least <= outputs) & (outputs <= most)).all(axis=1))
+    return Wish(A, b, lambda outputs: np.logical_and.reduce((least <= outputs) & (outputs <= most), axis=1))
 
 
 def wish_of(model: Any, target: Any) -> Wish:
