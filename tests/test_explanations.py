@@ -19,7 +19,7 @@ NUMBERS = np.random.default_rng(0).normal(size=(600, 3))
 def test_like_columns_get_like_credit_and_an_unused_one_none(order):
     X = pd.DataFrame(NUMBERS, columns=list("abc"))[list(order)]
     model = TAOClassifier(loss="zero_one", max_depth=1, random_state=0).fit(X, X.a + X.b > 0)
-    credit = explain(model, {"a": 1, "b": 1, "c": 1}).contributions.loc[0]
+    credit = explain(model, X.median() + 1).contributions.loc[0]
     assert credit.a == pytest.approx(credit.b, rel=0.15) and abs(credit.c) < 0.02 * abs(credit.a)
 
 

@@ -66,7 +66,7 @@ def test_text_picture_browser_and_explanation_give_the_prediction(kind):
     picture = " ".join(label.get_text() for label in plot_tree(model, max_depth=9).texts)
     plt.close("all")
     browser = TreeBrowser(model)
-    browser.depth.value = 1
+    browser.terms.value = 0  # dots are quick to draw
     for leaf, row in zip(leaves, (rows.iloc[[i]] for i in first), strict=True):
         if is_regressor(model):
             scored = model.predict(row)[0]

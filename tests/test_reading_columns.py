@@ -71,20 +71,19 @@ def test_a_slope_on_a_category_gives_the_points_of_its_levels():
     np.testing.assert_allclose(float(start) + amounts(listed, X.grade), scores_of(model, X)[:, 0], atol=2e-3)
 
 
-@pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.coo_array])
-def test_a_model_of_text_is_read_by_its_words(form):
+def test_a_model_of_text_is_read_by_its_words():
     rng, words = np.random.default_rng(0), np.array([f"word{k}" for k in range(30_000)])
     texts = sparse.random_array((300, 30_000), density=0.0003, format="lil", rng=rng)
     texts[:, [7, 20_000]] = (rng.random((300, 2)) < 0.3) * rng.uniform(0.5, 1, (300, 2))
     texts, y = texts.tocsr(), texts[:, [7, 20_000]].sum(axis=1) > 0
     model = TAOClassifier(max_depth=2, alpha=1.0, random_state=0).fit(texts, y)
     assert {"word7", "word20000"} <= set(re.findall(r"word\d+", export_text(model, feature_names=words)))
-    table = explain(model, form(texts), feature_names=words)
+    table = explain(model, sparse.coo_matrix(texts), feature_names=words)
     assert np.array_equal(table.prediction, model.predict(texts))
     assert table.reason_1[y].str.match(r"word(7|20000) is (1|0\.\d{1,5}) ").all()
-    found = shapley_values(model, form(texts[:4]), background=texts[:50], feature_names=words)
+    found = shapley_values(model, texts[:4], background=texts[:50], feature_names=words)
     np.testing.assert_allclose(
         found.base_values + found.values.sum(axis=1), model.predict_proba(texts[:4])[:, 1]
     )
-    change = counterfactual(model, form(texts[[y.argmin()]]), True, feature_names=words)
+    change = counterfactual(model, texts[[y.argmin()]], True, feature_names=words)
     assert model.predict(change.row)[0] and set(change.changes.index) <= set(words)

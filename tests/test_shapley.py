@@ -12,6 +12,7 @@ from made_up_sums import LINKS, random_sum, scores_of
 
 from obtrees import SoftTreeClassifier, TAOClassifier, TAORegressor, shapley_values
 
+pytestmark = pytest.mark.filterwarnings("ignore::obtrees.tables.drift.DriftWarning")
 TABLE = messy_table(120).iloc[:, :5]
 WIDE = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 24))).add_prefix("c")
 

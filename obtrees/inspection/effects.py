@@ -55,7 +55,8 @@ def _leaf_effects(
     tree: Tree, leaf: int, X: FloatArray, offsets: FloatArray, starts: IndexArray
 ) -> FloatArray:
     """Return (rows, outputs, groups), where each group of features begins at one of `starts`."""
-    assert (linear := tree.linear) is not None
+    linear = tree.linear
+    assert linear is not None
     scores = (X @ linear.weights[leaf].T + linear.bias[leaf])[:, :, None]
     without = scores - np.add.reduceat(offsets[:, None] * linear.weights[leaf], starts, axis=2)
     if linear.low is not None and linear.high is not None:

@@ -192,7 +192,7 @@ def linear_rule(wording: Wording, weights: FloatArray, bias: float, squashed: bo
 
 # %% ../../nbs/library/inspection/rules.ipynb #3e740dd3
 def threshold_of(wording: Wording, weights: FloatArray, bias: float, position: int) -> str:
-    """Spell the value at which a split on the one number, date or ordered level at `position` changes its answer."""
+    """Spell the value at which a split on the one column at `position` changes its answer."""
     column, weight = wording.column(position), weights[wording.parts(position)][0]
     cut, edge = -bias / weight, np.ceil if weight > 0 else np.floor
     alone = np.arange(len(weights)) == wording.parts(position).start

@@ -64,7 +64,8 @@ def _slope_line(wording: Wording, term: Term, error: float) -> Line:
     assert term.tree.linear is not None
     (feature,), bias = np.flatnonzero(term.slopes), term.tree.linear.bias[0, term.output]
     column, rate = wording.column(wording.owners[feature]), term.slopes[feature]
-    text = f"per {'day' if column.kind == 'date' else 'second' if column.duration else 'unit'} of {one_line(column.name)}"
+    unit = "day" if column.kind == "date" else "second" if column.duration else "unit"
+    text = f"per {unit} of {one_line(column.name)}"
     low, high = np.sort((np.add(term.ends, term.base) - bias) / rate)
     if np.isfinite(low):
         ends = [shortest(end, min(error / abs(rate), 0.5 if column.whole else np.inf)) for end in (low, high)]
@@ -186,7 +187,8 @@ def _preface(card: Scorecard) -> list[str]:
     leading = [i for i in np.argsort(-shares, kind="stable")[:_STRONGEST_COLUMNS] if shares[i]]
     listed = ", ".join(f"{one_line(column(i).name)} ({percent(shares[i])})" for i in leading)
     return [
-        f"This sum of {len(card.total.trees):,} trees is too large to add up by hand; max_parameters makes a smaller one.",
+        f"This sum of {len(card.total.trees):,} trees is too large to add up by hand. "
+        "Set max_parameters to fit a smaller one.",
         f"The columns that matter most are {listed}.",
         f"These are the strongest {len(card.shown)} of its {len(card.terms):,} lines.",
     ]
@@ -199,9 +201,7 @@ def _reading_notes(card: Scorecard) -> list[str]:
         in_sums |= np.any([term.slopes != 0, *(s for s in splits if len(set(wording.owners[s])) > 1)], axis=0)
     found = ["The score is the total of the lines that apply."]
     if any(re.match("per .* from ", line.text) for _, lines in card.sections for line in lines):
-        found.append(
-            f"Units from a to b are counted as the value {wording.signs.minus} a, with the value kept within a to b."
-        )
+        found.append("For the units from a to b, keep the value within a to b, and then subtract a.")
     return found + sum_notes(wording, in_sums)
 
 

@@ -9,7 +9,7 @@ __all__ = ['ShapleyValues', 'shapley_values']
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -102,7 +102,8 @@ class _Builder:
 # %% ../../nbs/library/inspection/sum_search.ipynb #4da10d33
 def _add_linear(builder: _Builder, tree: Tree, leaf: int, output: int, z: int, weight: FloatArray) -> None:
     """Add one output of a linear leaf, times the vector `weight`, to the totals."""
-    assert (linear := tree.linear) is not None
+    linear = tree.linear
+    assert linear is not None
     weights, programs = linear.weights[leaf, output], builder.programs
     now = weights @ programs.x + linear.bias[leaf, output]
     low, high = lowest, highest = now - builder.fall(weights), now + builder.fall(-weights)
