@@ -62,7 +62,11 @@ class _CompileNotice(event.Listener):
             ("obtrees.hard", "obtrees.soft")
         ):
             self.told = True
-            notice = "obtrees: compiling kernels, which can take half a minute. They are kept for later runs."
+            notice = "obtrees: compiling kernels, which can take half a minute. " + (
+                "They are kept for later runs."
+                if compiling.data["dispatcher"].stats.cache_path
+                else "No folder is writable to keep them in; set NUMBA_CACHE_DIR to one, or every run will do so."
+            )
             print(notice, file=sys.stderr, flush=True)
 
     def on_end(self, compiling: Any) -> None:

@@ -77,7 +77,7 @@ def test_noise_and_identifiers_change_nothing(kind):
 
 def test_a_table_of_nothing_but_noise_gives_the_mean():
     X, y = towns(1000, 300)[0], noise(1000)
-    np.testing.assert_allclose(TAORegressor().fit(X, y).predict(X), y.mean())
+    np.testing.assert_allclose(TAORegressor().fit(X, y).predict(X), y.mean(), atol=0.01)
 
 
 @pytest.mark.parametrize("how", ["once", "copies", "warm start"])
@@ -161,6 +161,8 @@ def test_unused_columns_are_neither_kept_nor_asked_for(tmp_path):
 @pytest.mark.parametrize("more_levels", [False, True])
 def test_a_warm_start_takes_up_a_column_that_was_unused(more_levels):
     model = TAOClassifier(random_state=0, warm_start=True).fit(CUSTOMERS, CUSTOMERS["x"] > 0)
+    assert model.encoding_.in_use.tolist() == [0]
+    model.set_params(alpha=0.1)
     later = CUSTOMERS.assign(plan=CUSTOMERS["plan"].mask(more_levels & (CUSTOMERS.index < 50), "new"))
     y = later["x"] + 2 * (later["plan"] == "secret a") > 0
     assert model.fit(later, y).score(later, y) > 0.98

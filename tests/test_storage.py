@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from sklearn.model_selection import KFold
 
 from obtrees import SoftTreeClassifier, TAOClassifier, TAOClassifierCV, harden, load, prune
 from obtrees.core import storage
+from obtrees.core.files import write_atomically
 
 # These files were written by the first release and stand for users' files. Never rewrite them.
 FIXTURES = Path(__file__).parent / "fixtures" / "version1"
@@ -173,6 +176,25 @@ def test_a_failed_save_leaves_the_old_file(models, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         models["tao"].save(path)
     assert path.read_text() == "old" and os.listdir(tmp_path) == ["model.json"]
+
+
+def test_the_next_save_removes_the_draft_of_a_killed_one(models, tmp_path):
+    script = """
+import os, sys, obtrees.core.files
+os.fsync = os._exit
+obtrees.core.files.write_atomically(sys.argv[1], "half")
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path / "model.json"], check=False)
+    assert len(os.listdir(tmp_path)) == 1
+    models["tao"].save(tmp_path / "model.json")
+    assert os.listdir(tmp_path) == ["model.json"]
+
+
+def test_writers_of_one_file_do_not_disturb_each_other(tmp_path):
+    contents = [letter * 10_000 for letter in "abcd"] * 10
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(partial(write_atomically, tmp_path / "file"), contents))
+    assert (tmp_path / "file").read_text() in contents and os.listdir(tmp_path) == ["file"]
 
 
 def test_saving_follows_a_link_and_keeps_permissions(models, tmp_path):

@@ -495,3 +495,54 @@ def test_tiny_files_that_unpack_to_gigabytes_are_refused_in_half_a_gigabyte(tmp_
 
 def test_an_option_does_not_blank_a_sparse_column_that_refutes_it():
     assert read(column(["2.5", *[""] * 20], ";"), decimal=",")["x"][0] == 2.5
+
+
+@pytest.mark.parametrize("separator", ",\t")
+def test_one_comma_among_whole_numbers_is_not_taken_for_a_decimal_mark(separator):
+    content = column([*range(20), '"2,4"'], separator)
+    with pytest.warns(TableWarning, match="'2,4' on line 22.*--decimal"):
+        assert read(content)["x"][20] == "2,4"
+    with pytest.warns(TableWarning, match="'2,4' on line 22.*--decimal"):
+        read(content, like=like(pd.DataFrame({"x": [1, 2]})))
+    assert read(content, decimal=",")["x"][20] == 2.4
+
+
+@pytest.mark.parametrize("units", [",mm,km/h", "name,mm,km/h", "-,(mm),"])
+@pytest.mark.parametrize("mark", ["---", "xx"])
+def test_a_line_of_units_is_skipped_whatever_marks_the_blanks(units, mark):
+    content = f"town,rain,wind\n{units}\n" + "".join(f"a,{i},{i if i % 4 else mark}\n" for i in range(12))
+    if mark == "xx":
+        with pytest.warns(TableWarning, match="'wind'.*'xx'.*--blank"):
+            assert len(read(content)) == 12
+    table = read(content, blank=["xx"])
+    assert table["rain"].tolist() == list(range(12)) and table["wind"].sum() == 66 - 12
+
+
+FIRMS = [["firm", "staff", "sales"], *([["Acme Ltd", "Bolt"][i % 2], i, 2.5 * i] for i in range(8))]
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        [[], ["Notes"], ["Sales are in millions"], ["Unaudited"]],
+        [["Source:", "ledger"]],
+        [[], [], ["Exported on:", "2024-05-01"], ["By", None, None, None]],
+        [[None, "Staff as of May"]],
+    ],
+)
+def test_notes_below_a_sheet_are_left_out_and_named(notes):
+    with pytest.warns(TableWarning, match="below the table"):
+        pd.testing.assert_frame_equal(read(workbook(FIRMS + notes)), read(workbook(FIRMS)))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [[["Acme Ltd"]], [["New Firm Ltd"], ["Bolt"]], [[], ["Acme Ltd"]], [[None, 3], ["Cog"]], [["Bolt"]] * 30],
+)
+def test_a_sheets_last_rows_are_kept_however_blank(rows):
+    assert len(read(workbook(FIRMS + rows))) == 8 + sum(map(bool, rows))
+
+
+def test_a_last_row_that_may_be_a_note_is_named():
+    with pytest.warns(TableWarning, match="Line 10 .*'Sales are in millions'.* kept"):
+        read(workbook([*FIRMS, ["Sales are in millions"]]))

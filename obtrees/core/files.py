@@ -10,9 +10,29 @@ import os
 import re
 import secrets
 import shutil
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 # %% ../../nbs/library/core/files.ipynb #99ccd177
+def _replace(target: Path, draft: Path, data: bytes) -> bool:
+    """Write `draft` and rename it to `target`. Return False if another writer removed it meanwhile."""
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            if target.exists():
+                shutil.copymode(target, draft)
+            os.replace(draft, target)
+            return True
+        return False
+    finally:
+        if os.path.lexists(draft):
+            draft.unlink(missing_ok=True)
+
+# %% ../../nbs/library/core/files.ipynb #16783ffe
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
     """Replace the file at `path` by `content` in one step. Text is written as UTF-8, line ends untouched.
 
@@ -24,20 +44,15 @@ def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None
         given.write_bytes(data)
         return
     target = given.resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    prefix = f".{zlib.crc32(os.fsencode(target.name)):08x}-"
+    for earlier in target.parent.glob(f"{prefix}*.tmp"):
+        with suppress(OSError):  # it may be another user's, or gone already
+            earlier.unlink()
     try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
+        while not _replace(target, target.with_name(f"{prefix}{secrets.token_hex(8)}.tmp"), data):
+            pass
     except OSError as error:  # name the caller's file, not the draft
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        if os.path.lexists(draft):
-            draft.unlink()
 
 # %% ../../nbs/library/core/files.ipynb #50b5fe88
 def spreadsheet_text(text: str) -> str:

@@ -184,7 +184,7 @@ class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
         From 0 to 1: the share of the loss that asks each row to reach a leaf that is right by itself.
         Use 0.9 for a tree that you will `harden`. The soft tree itself then predicts a little less well.
     optimizer : {"adam", "sgd"}, default="adam"
-        "sgd" has momentum 0.9.
+        "adam" adapts each weight's step to its past gradients; "sgd" takes plain steps, with momentum 0.9.
     learning_rate : float or None, default=None
         The gates' peak rate; None chooses it from the number of features. The leaves' rate is in proportion.
     batch_size : int, default=128
@@ -198,14 +198,15 @@ class SoftTreeClassifier(_SoftTreeModel, TreeClassifier):
     n_iter_no_change : int, default=10
         Stop early after this many epochs without a lower loss on them.
     class_weight : dict, "balanced" or None, default=None
-        Multiplies each row's `sample_weight`.
+        A factor on the `sample_weight` of each class's rows; "balanced" gives every class the same total.
     threshold : float or None, default=None
         With two classes, `predict` gives `pos_label` where its probability is at least this; None picks the
         likeliest class. `set_params` changes it without a new fit.
     pos_label : label or None, default=None
         The class that `threshold` applies to; None is `classes_[1]`.
     categorical_features : list, "from_dtype" or None, default=None
-        Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
+        Columns whose numbers are codes of categories, by name, position or mask. Text and pandas
+        categoricals are always categories, so "from_dtype" and None both declare no others.
     warm_start : bool, default=False
         Let `fit` go on from the fitted tree, with its encoding, scaling and chosen regularisation.
     device : str, int or torch.device, default="cpu"
@@ -322,7 +323,7 @@ class SoftTreeRegressor(_SoftTreeModel, TreeRegressor):
         Gaussian noise on the training rows, in standard deviations of each column. "auto" is chosen
         together with an automatic `weight_decay`, and is 0 when that is a number.
     optimizer : {"adam", "sgd"}, default="adam"
-        "sgd" has momentum 0.9.
+        "adam" adapts each weight's step to its past gradients; "sgd" takes plain steps, with momentum 0.9.
     learning_rate : float or None, default=None
         The gates' peak rate; None chooses it from the number of features. The leaves' rate is in proportion.
     batch_size : int, default=128
@@ -336,7 +337,8 @@ class SoftTreeRegressor(_SoftTreeModel, TreeRegressor):
     n_iter_no_change : int, default=10
         Stop early after this many epochs without a lower loss on them.
     categorical_features : list, "from_dtype" or None, default=None
-        Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
+        Columns whose numbers are codes of categories, by name, position or mask. Text and pandas
+        categoricals are always categories, so "from_dtype" and None both declare no others.
     warm_start : bool, default=False
         Let `fit` go on from the fitted tree, with its encoding, scaling and chosen regularisation.
     device : str, int or torch.device, default="cpu"

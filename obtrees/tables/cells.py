@@ -18,8 +18,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import BoolArray, FloatArray, IndexArray
-from .columns import BLANKS, level_text
 from .layout import tidy
+from .values import BLANKS, level_text
 
 # %% ../../nbs/library/tables/cells.ipynb #2a76ff5a
 class Cells(NamedTuple):
@@ -99,7 +99,7 @@ def _with_point(texts: list[str]) -> FloatArray:
 
 
 def _spelled_numbers(cells: Cells) -> Readings:
-    cells = cells.without([text for text in cells.texts if text.lower() in BLANKS or text in "–—"])
+    cells = cells.without([text for text in cells.texts if text.lower() in BLANKS])
     texts = [text.translate(_ASCII) for text in cells.texts]
     units = np.array(["".join(_UNIT.findall(text)).strip() for text in texts], dtype=object)
     bare = [re.sub(r"^\( ?(.+?) ?\)$|^(.+)-$|^- ", r"-\1\2", _UNIT.sub("", text).strip()) for text in texts]

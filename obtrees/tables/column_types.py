@@ -8,6 +8,7 @@ __all__ = []
 # %% ../../nbs/library/tables/column_types.ipynb #52a021e4
 import re
 import unicodedata
+import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -75,7 +76,10 @@ def _is_convincing(readings: Readings) -> bool:
     if n_read and (is_one_slip or (are_few and (strays == n_unread or n_read >= _VARIED))):
         return True
     if len(readings.units) > 1 or 0 < n_unread < min(_VARIED / 2, n_read):
-        note(f"Column {cells.name!r} is read as text, because of {cells.example(unread)}.")
+        note(
+            f"Column {cells.name!r} is read as text, because of {cells.example(unread)}. "
+            "If that marks a missing value, give --blank."
+        )
     return False
 
 
@@ -111,7 +115,11 @@ def known_type(cells: Cells, column: Column, year_first: bool = False) -> Any:
     if column.kind == "category":
         return cells.spread(np.array(as_levels(cells, column.levels), dtype=object), np.nan)
     if column.kind == "boolean":
-        return _as_booleans(cells)
+        return (
+            _as_booleans(cells)
+            if column.in_use or {*map(str.lower, cells.texts)} <= _ANSWERS.keys()
+            else as_text(cells)
+        )
     if (
         column.kind == "date"
         and cells.texts
@@ -132,6 +140,7 @@ class Evidence:
     separator: str | None
     typed: dict[str, str]  # a workbook's columns of true numbers, and their units
     trained: FileFormat | None
+    unused: Collection[str] = ()  # columns that the model does not read
     hints: Collection[tuple[str, bool]] = ()  # each convention that a column shows, and whether it is new
     conventions: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
@@ -222,30 +231,47 @@ def _settle(readings: Readings, evidence: Evidence) -> np.ndarray:
     is_whole = what == "number" and (np.abs(values) < 2**53).all() and (values == np.floor(values)).all()
     return values.astype(np.int64) if is_whole else values
 
-# %% ../../nbs/library/tables/column_types.ipynb #c17fba49
+
+def _settle_unused(readings: Readings, evidence: Evidence) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _settle(readings, evidence)
+    except ValueError:
+        return as_text(readings.cells)
+
+# %% ../../nbs/library/tables/column_types.ipynb #c63d2b54
+def _doubtful_commas(shown: dict[str, Readings], evidence: Evidence) -> dict[str, str]:
+    """Return an example from each column whose commas need not be decimal marks."""
+    if evidence.separator == ";" or "," in evidence.options:
+        return {}
+    before, found, is_usual = evidence.trained.conventions if evidence.trained else {}, {}, False
+    for name, readings in shown.items():
+        if readings.best == [","] and any(commas := ["," in text for text in readings.cells.texts]):
+            is_usual |= 2 * readings.cells.spread(commas, False).sum() > readings.n_given
+            found |= (
+                {}
+                if before.get(name) == "," or name in evidence.unused
+                else {name: readings.cells.example(commas)}
+            )
+    return {} if is_usual and not any(readings.best == ["."] for readings in shown.values()) else found
+
+
 def settle_all(columns: dict[str, Any], evidence: Evidence) -> dict[str, Any]:
     """Replace each of the `Readings` among `columns` by the values of its rows."""
     unsettled = {name: column for name, column in columns.items() if isinstance(column, Readings)}
-    shown = {
-        name: best[0]
-        for name, c in unsettled.items()
-        if len(best := c.best) == 1 and name not in evidence.typed
-    }
-    if (
-        "." in shown.values()
-        and evidence.separator != ";"
-        and evidence.trained is None
-        and "," not in evidence.options
-    ):
-        for name in [
-            name for name in shown if shown[name] == "," and "," in "".join(unsettled[name].cells.texts)
-        ]:
-            note(
-                f"Column {name!r} is read as text, since other numbers have decimal points. "
-                "If it holds numbers, give --decimal ','."
-            )
-            columns = columns | {name: as_text(unsettled.pop(name).cells)}
-            del shown[name]
+    shown = {name: c for name, c in unsettled.items() if len(c.best) == 1 and name not in evidence.typed}
+    for name, example in _doubtful_commas(shown, evidence).items():
+        how = "as text" if evidence.trained is None else "with decimal commas"
+        note(
+            f"Column {name!r} has {example}, which may be a list, and is read {how}. For numbers, give --decimal ','."
+        )
+        cells = shown.pop(name).cells
+        if evidence.trained is None:
+            columns = columns | {name: as_text(cells)}
+            del unsettled[name]
     before = evidence.trained.conventions if evidence.trained else {}
-    evidence.hints = {(convention, convention != before.get(name)) for name, convention in shown.items()}
-    return columns | {name: _settle(readings, evidence) for name, readings in unsettled.items()}
+    evidence.hints = {(c.best[0], c.best[0] != before.get(name)) for name, c in shown.items()}
+    return columns | {
+        name: (_settle_unused if name in evidence.unused else _settle)(readings, evidence)
+        for name, readings in unsettled.items()
+    }

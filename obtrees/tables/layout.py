@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import IndexArray
-from .columns import BLANKS
+from .values import BLANKS
 
 # %% ../../nbs/library/tables/layout.ipynb #642def89
 class TableWarning(UserWarning):
@@ -76,12 +76,16 @@ def _enough(cells: list[str]) -> int:
 
 class _Shape:
     def __init__(self, rows: list[list[str]]) -> None:
+        rows = [cells for cells in rows if sum(map(bool, cells)) > 1] or rows  # lone cells may be notes
         later = rows[len(rows) // 2 :][: _enough(rows[-1])]
         self.used = {i for cells in later for i, cell in enumerate(cells) if cell.strip()}
         votes = Counter(
             (i, bool(_FIGURE.fullmatch(text))) for cells in later for i, text in _given(cells).items()
         )
         self.figures = {i for i in self.used if votes[i, True] > votes[i, False]}
+        self.texts = {
+            cell.strip() for cells in rows[: _enough(rows[-1])] if not self.is_sparse(cells) for cell in cells
+        }
 
     def is_sparse(self, cells: list[str]) -> bool:
         filled = {i for i, cell in enumerate(cells) if cell.strip()}
@@ -148,20 +152,31 @@ def _find_header(shape: _Shape, head: list[Row], expected: Collection[str]) -> i
     return at
 
 # %% ../../nbs/library/tables/layout.ipynb #07db2cda
-def _is_remark(shape: _Shape, cells: list[str], after_gap: bool = False) -> bool:
-    if len(shape.used) < 2 or cells.count("") != len(cells) - 1:
-        return False
-    text = "".join(cells).strip()
-    is_phrase = " " in text and not _FIGURE.fullmatch(text)
-    return is_phrase and (after_gap or len(cells) == 1 or ": " in text or bool(shape.words(cells)))
+def _note_text(shape: _Shape, cells: list[str]) -> str:
+    """Return the text with which a row begins, if the row may be a note."""
+    text, *others = [*filter(None, map(str.strip, cells))] or [""]
+    is_label = (
+        text.endswith(":") and len(others) == 1 and not any(known.endswith(":") for known in shape.texts)
+    )
+    if not is_label and (2 * (len(others) + 1) > len(shape.used) or text in shape.texts):
+        return ""
+    return "" if text.lower() in BLANKS or _FIGURE.fullmatch(text) else text
+
+
+def _is_note(shape: _Shape, cells: list[str], after_gap: bool = False) -> bool:
+    text = _note_text(shape, cells)
+    return bool(
+        re.search(":( |$)", text) or (" " in text and (after_gap or len(cells) == 1 or shape.words(cells)))
+    )
 
 
 def _is_units(shape: _Shape, cells: list[str], below: list[list[str]]) -> bool:
     given = {i: text for i, text in _given(cells).items() if text.lower() not in ("unknown", "missing")}
-    only_words = len(shape.used) > 1 and bool(given) and given.keys() <= set(shape.words(cells))
-    return (
-        only_words and bool(below) and not any(shape.words(row) for row in below[:50] if shape.is_data(row))
-    )
+    units = {given[i] for i in given.keys() & set(shape.words(cells))}
+    recurs = any(row[i : i + 1] == [cells[i]] for row in below[:50] for i in given)
+    is_plain = len(units) > 1 or given.keys() <= shape.figures
+    has_figures = any(map(_FIGURE.fullmatch, given.values()))
+    return len(shape.used) > 1 and bool(units and below) and is_plain and not (has_figures or recurs)
 
 
 def _skip(rows: list[Row], what: str) -> None:
@@ -171,7 +186,23 @@ def _skip(rows: list[Row], what: str) -> None:
         text = " ".join(" ".join(cells).split())[:40]
         note(f"Skipped {where}, {what}: {repr(text) if text else 'empty cells'}.")
 
-# %% ../../nbs/library/tables/layout.ipynb #6893983c
+# %% ../../nbs/library/tables/layout.ipynb #382cde07
+def _last_rows(held: list[Row], shape: _Shape) -> list[Row]:
+    """Return the rows of data among those `held` at the end of a file."""
+    texts = [_note_text(shape, cells) for _, cells in held]
+    gap = next((i for i, text in enumerate(texts) if not text), len(held))
+    end = next((i for i, (_, cells) in enumerate(held) if _is_note(shape, cells, i > gap)), len(held))
+    if gap < end < len(held):
+        end = max(i for i in range(end) if not texts[i])
+    while end and not texts[end - 1]:
+        end -= 1
+    if doubtful := [i for i in range(end) if " " in texts[i] or (i > gap and texts[i])]:
+        line, text = held[doubtful[0]][0], texts[doubtful[0]][:40]
+        note(f"Line {line} holds little but {text!r}, and is kept as a row. If it is a note, delete it.")
+    _skip(held[end:], "below the table")
+    return held[:end]
+
+
 def _body(rows: Iterable[Row], shape: _Shape, header: list[str] | None) -> Iterator[Row]:
     held: list[Row] = []
     for row in rows:
@@ -180,12 +211,14 @@ def _body(rows: Iterable[Row], shape: _Shape, header: list[str] | None) -> Itera
             _skip([row], "a repeated header")
         elif len(cells) == 1 < len(shape.used) and cells[0].startswith("# "):
             _skip([row], "a comment")
-        elif not any(map(str.strip, cells)) or _is_remark(shape, cells, after_gap=bool(held)):
+        elif (len(cells) < 3 or "" in cells or not cells[0].strip()) and (
+            not any(map(str.strip, cells)) or _note_text(shape, cells)
+        ):
             held.append(row)
         else:
             yield from [*held, row]
             held.clear()
-    _skip(held, "below the table")
+    yield from _last_rows(held, shape)
 
 # %% ../../nbs/library/tables/layout.ipynb #7b6e5161
 def _even(rows: Iterable[Row], first: list[str], width: int, delimited: bool) -> Iterator[Row]:
@@ -248,9 +281,7 @@ def _split_head(
     if header is True:
         at = _find_header(shape, head, expected)
     elif header is False:
-        titles = (
-            _is_remark(shape, row) or (shape.is_sparse(row) and len(row) < len(rows[-1])) for row in rows
-        )
+        titles = (_is_note(shape, row) or (shape.is_sparse(row) and len(row) < len(rows[-1])) for row in rows)
         at = next((i for i, is_title in enumerate(titles) if not is_title), 0)
     elif header in lines:
         at = lines.index(header)

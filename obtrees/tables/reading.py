@@ -18,13 +18,14 @@ from sklearn.base import RegressorMixin
 
 from .cells import read_numbers, to_cells
 from .column_types import Evidence, as_text, guess_type, known_type, settle_all, without_blanks
-from .columns import BLANKS, Column, level_text
+from .columns import Column
 from .encoding import Encoding
 from .file_format import UNKNOWN_FORMAT, FileFormat, attach_format
 from .frames import column_positions, listed
 from .labels import check_classes, read_labels
 from .layout import NoHeaderError, Table, find_table, name_key, note
 from .sources import find_separator, read_bytes, read_parquet, sheet_rows, text_rows, to_utf8
+from .values import BLANKS, level_text
 
 # %% ../../nbs/library/tables/reading.ipynb #d83e20ac
 def _open(
@@ -79,7 +80,7 @@ def find_column(names: list[str], wanted: str | int, option: str) -> str:
 
 def _names_like(names: list[str], encoding: Encoding, has_header: bool, target: Any) -> list[str]:
     """Return the file's column names as the model spells them."""
-    known, before = [column.name for column in encoding.columns], encoding.file_format
+    known, before = encoding.names, encoding.file_format
     if has_header and (encoding.named or set(known) <= set(names)):
         spelling = {name_key(name): name for name in set(known) - set(names)}
         return [name if name in known else spelling.pop(name_key(name), name) for name in names]
@@ -100,7 +101,7 @@ def _names_like(names: list[str], encoding: Encoding, has_header: bool, target: 
 def _open_like(
     file: tuple[bytes, int], header: bool | int, target: Any, given: FileFormat, encoding: Encoding
 ) -> tuple[Table, FileFormat, dict[str, str]]:
-    known, before = [column.name for column in encoding.columns], encoding.file_format
+    known, before = encoding.names, encoding.file_format
     is_optional = header is True and all(re.fullmatch(r"x\d+", name) for name in known)
     expected = [*known, target] if isinstance(target, str) else known
     try:
@@ -146,7 +147,10 @@ def _known_columns(names: list[str], encoding: Encoding) -> dict[str, Column]:
     """Say how a model's training file held each column; numbers that it takes as categories were numbers."""
     before = encoding.file_format
     numbers = {name for name, mark in before.conventions.items() if mark in ".,"} | before.units.keys()
-    columns = {c.name: Column(c.name) if c.levels and c.name in numbers else c for c in encoding.columns}
+    columns = {
+        c.name: Column(c.name, unused=c.unused) if c.kind == "category" and c.name in numbers else c
+        for c in encoding.columns
+    }
     columns |= {before.exposure: Column(before.exposure)} if before.exposure else {}
     return {name: columns.get(name) or Column(name, "ignored") for name in names}
 
@@ -155,14 +159,13 @@ def _read_column(
     table: Table, name: str, known: Column | None, declared: bool, given: FileFormat, year_first: bool
 ) -> Any:
     column, levels = table.columns[name], known.levels if known else ()
-    if isinstance(column, pd.Series) and not (
-        declared or levels or pd.api.types.infer_dtype(column) == "string"
-    ):
+    if isinstance(column, pd.Series) and not (declared or pd.api.types.infer_dtype(column) == "string"):
         return column.array  # Parquet has given it a type
     cells = to_cells(name, column, table.lines)
-    if known and known.kind == "ignored":
+    if known and known.kind in ("ignored", "category") and not levels:
         return as_text(cells)
-    cells = without_blanks(cells.without(set(given.blank).difference(levels)), declared, levels)
+    marks = {*given.blank, *(known.marks if known else ())}.difference(levels)
+    cells = without_blanks(cells.without(marks), declared, levels)
     if declared:
         return as_text(cells)
     return known_type(cells, known, year_first) if known else guess_type(cells, year_first)
@@ -210,11 +213,12 @@ def read_table(
     target : str or int, default=None
         The name or position of the column to predict. Rows in which it is blank are skipped.
     task : {"classification", "regression"}, default=None
-        Whether the target holds classes, which are kept as written and must not look continuous, or numbers.
-        None means the task of `like`, and otherwise classification.
+        With "classification" the target holds classes, which are kept as written and must not look
+        continuous. With "regression" it holds numbers. None means the task of `like`, and otherwise classification.
     like : fitted model, default=None
         Read this model's columns as they were read in training: their kinds, decimal marks, date orders,
-        units and blanks. Other columns stay text. If it was fitted without names, the file needs none.
+        units and blanks. The file needs only those that the model uses, and columns that it was not fitted
+        on stay text. If it was fitted without names, the file needs none.
     header : bool, default=True
         False if the file has no names; the columns are then `x0`, `x1`, ...
     header_row : int, default=None
@@ -224,7 +228,7 @@ def read_table(
     decimal : {".", ","}, default=None
         The decimal mark, for numbers like 1,234.
     date_order : {"dmy", "mdy", "ymd"}, default=None
-        The order of day, month and year, for dates like 03/04/2024.
+        For dates like 03/04/05: "dmy" has the day first, "mdy" the month, and "ymd" the year.
     encoding : str, default=None
         The character encoding of a text file.
     sheet : str, default=None
@@ -284,7 +288,10 @@ def read_table(
     for name in (name for name in names if numeric or name != target):
         year_first = (date_order or before.conventions.get(name)) == "ymd"
         columns[name] = _read_column(table, name, known.get(name), name in declared, given, year_first)
-    evidence = Evidence((decimal, date_order), given.separator, typed, None if like is None else before)
+    unused = {name for name, column in known.items() if not column.in_use}
+    evidence = Evidence(
+        (decimal, date_order), given.separator, typed, None if like is None else before, unused
+    )
     frame = pd.DataFrame(settle_all(columns, evidence))
     if target is not None:
         frame = frame.dropna(subset=target, ignore_index=True)

@@ -179,7 +179,7 @@ def _rows_of(sheet: Any, typed: dict[int, str], file_bytes: int) -> Iterator[Row
         cells = [_cell_text(cell, typed) for cell in row]
         n_bytes, n_cells = n_bytes + sum(map(len, cells)), n_cells + len(cells) + 1
         check_size(file_bytes, n_bytes, n_cells)
-        yield line, cells
+        yield line, cells + [""] * (len(cells) == 1)  # a sheet omits the empty cells that end a row
 
 # %% ../../nbs/library/tables/sources.ipynb #07f6500a
 _UNCOMPUTED = rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'

@@ -58,7 +58,10 @@ MISSING_MARKS = frozenset(
     {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N"}
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 )
-BLANKS = frozenset({mark.lower() for mark in MISSING_MARKS} | {"-", "--", ".", "n.a.", "nat", "none"})
+BLANKS = frozenset(
+    {mark.lower() for mark in MISSING_MARKS}
+    | {"-", "--", "---", "----", "–", "—", ".", "n.a.", "nat", "none"}
+)
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]|$)")
 
