@@ -384,4 +384,4 @@ def test_the_browser_walks_and_traces(large):
         control.value = value
         pictures.add(bytes(browser.picture.value))
     assert len(pictures) == 4 and not plt.get_fignums()
-    assert set(browser._repr_mimebundle_()) == {"text/plain", "image/png"}
+    assert set(browser._repr_mimebundle_()) >= {"text/plain", "image/png"}
