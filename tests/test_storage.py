@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from sklearn.model_selection import KFold
 
 from obtrees import SoftTreeClassifier, TAOClassifier, TAOClassifierCV, harden, load, prune
 from obtrees.core import storage
+from obtrees.core.files import write_atomically
 
 # These files were written by the first release and stand for users' files. Never rewrite them.
 FIXTURES = Path(__file__).parent / "fixtures" / "version1"
@@ -175,6 +178,25 @@ def test_a_failed_save_leaves_the_old_file(models, tmp_path, monkeypatch):
     assert path.read_text() == "old" and os.listdir(tmp_path) == ["model.json"]
 
 
+def test_the_next_save_removes_the_draft_of_a_killed_one(models, tmp_path):
+    script = """
+import os, sys, obtrees.core.files
+os.fsync = os._exit
+obtrees.core.files.write_atomically(sys.argv[1], "half")
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path / "model.json"], check=False)
+    assert len(os.listdir(tmp_path)) == 1
+    models["tao"].save(tmp_path / "model.json")
+    assert os.listdir(tmp_path) == ["model.json"]
+
+
+def test_writers_of_one_file_do_not_disturb_each_other(tmp_path):
+    contents = [letter * 10_000 for letter in "abcd"] * 10
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(partial(write_atomically, tmp_path / "file"), contents))
+    assert (tmp_path / "file").read_text() in contents and os.listdir(tmp_path) == ["file"]
+
+
 def test_saving_follows_a_link_and_keeps_permissions(models, tmp_path):
     target, link = tmp_path / "target.json", tmp_path / "link.json"
     target.touch(mode=0o600)
@@ -206,7 +228,7 @@ def changed(content, where, value):
 @pytest.mark.parametrize(
     ("where", "value", "message"),
     [
-        (["version"], 3, "version 3, newer"),
+        (["version"], 4, "version 4, newer"),
         (["version"], "1", "no valid format version"),
         (["format"], ..., "not an obtrees model"),
         (["kind"], "os.system", "kind is not one of"),

@@ -24,6 +24,7 @@ class FileFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
     sheet : the sheet that the user chose.
     target : the name of the target column.
     unnamed : the number of columns of a file that had no header, and otherwise 0.
+    exposure : the name of the column by which the target was divided, if any.
     """
 
     conventions: dict[str, Literal[".", ",", "dmy", "mdy", "ymd"]] = msgspec.field(default_factory=dict)
@@ -34,6 +35,7 @@ class FileFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_d
     sheet: str | None = None
     target: str | None = None
     unnamed: int = 0
+    exposure: str | None = None  # new fields go last: the second release pickled these by position
 
 
 UNKNOWN_FORMAT = FileFormat()
