@@ -166,4 +166,4 @@ def test_a_warm_start_takes_up_a_column_that_was_unused(more_levels):
     later = CUSTOMERS.assign(plan=CUSTOMERS["plan"].mask(more_levels & (CUSTOMERS.index < 50), "new"))
     y = later["x"] + 2 * (later["plan"] == "secret a") > 0
     assert model.fit(later, y).score(later, y) > 0.98
-    assert model.fit(later[["x", "plan"]], y).score(later, y) > 0.98
+    assert model.fit(later.drop(columns="email"), y).score(later, y) > 0.98

@@ -95,5 +95,7 @@ def test_the_package_works_where_it_cannot_write(wheel, tmp_path):
         "model = obtrees.TAOClassifier(loss='zero_one', max_depth=8, random_state=0).fit(X[:3000], y[:3000]);"
         "print(model.score(X_test, y_test))"
     )
-    assert float(run(sys.executable, "-c", script, cwd=tmp_path, env=environment)) > 0.75
+    script = "import sys; sys.stderr = sys.stdout;" + script
+    printed = run(sys.executable, "-c", script, cwd=tmp_path, env=environment)
+    assert float(printed.split()[-1]) > 0.75 and "NUMBA_CACHE_DIR" in printed and "are kept" not in printed
     assert not list(tmp_path.rglob("*.nbi"))

@@ -99,6 +99,7 @@ def _pieces(
 
 # %% ../../nbs/library/core/level_scores.ipynb #7e32f486
 _DECIMALS = 3  # of the target's deviation
+_DOMINANT = 0.05  # of the rows; beside a score, indicators of rarer levels made validation scores worse
 
 
 def _scored(column: Column, levels: _Levels, targets: Any, dealt: IndexArray) -> tuple[Column, FloatArray]:
@@ -112,6 +113,11 @@ def _scored(column: Column, levels: _Levels, targets: Any, dealt: IndexArray) ->
         by_fold = by_fold @ np.linalg.lstsq(scores, np.transpose(column.scores))[0]
     else:
         column = replace(column, scores=tuple(map(tuple, (scores.T.round(_DECIMALS) + 0.0).tolist())))
+        if column.scores:
+            shares = dict(zip(column.levels, column.shares, strict=False))
+            column = replace(
+                column, common=tuple(level for level in column.indicated if shares[level] >= _DOMINANT)
+            )
     return column, by_fold.round(_DECIMALS)
 
 

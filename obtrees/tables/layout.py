@@ -83,6 +83,7 @@ class _Shape:
             (i, bool(_FIGURE.fullmatch(text))) for cells in later for i, text in _given(cells).items()
         )
         self.figures = {i for i in self.used if votes[i, True] > votes[i, False]}
+        self.has_labels = any(cell.strip().endswith(":") for cell in later[0])
         self.texts = {
             cell.strip() for cells in rows[: _enough(rows[-1])] if not self.is_sparse(cells) for cell in cells
         }
@@ -155,9 +156,7 @@ def _find_header(shape: _Shape, head: list[Row], expected: Collection[str]) -> i
 def _note_text(shape: _Shape, cells: list[str]) -> str:
     """Return the text with which a row begins, if the row may be a note."""
     text, *others = [*filter(None, map(str.strip, cells))] or [""]
-    is_label = (
-        text.endswith(":") and len(others) == 1 and not any(known.endswith(":") for known in shape.texts)
-    )
+    is_label = text.endswith(":") and len(others) == 1 and not shape.has_labels
     if not is_label and (2 * (len(others) + 1) > len(shape.used) or text in shape.texts):
         return ""
     return "" if text.lower() in BLANKS or _FIGURE.fullmatch(text) else text
