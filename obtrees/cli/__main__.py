@@ -38,6 +38,10 @@ def _share(text: str) -> float:
         pass
     raise ArgumentTypeError(f"must be a number from 0 to 1, not {text!r}")
 
+
+def _shares(text: str) -> list[float]:
+    return [_share(part) for part in text.split(",")]
+
 # %% ../../nbs/library/cli/options.ipynb #150cb908
 _COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
 
@@ -66,6 +70,17 @@ def _add_labels(parser: ArgumentParser, required: bool) -> None:
 _FILE = "a CSV, TSV, xlsx or Parquet file; - for standard input"
 _MODEL = "a model file, from `obtrees fit` or from `save`"
 _TASKS = ["classification", "regression"]
+NUMBER_LOSSES = ("squared_error", "absolute_error", "poisson", "gamma", "quantile")
+
+
+def _add_cutoff(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "the cut-off, with two classes (a model keeps the one given to `fit`)"
+    ).add_argument
+    add("--threshold", type=_share, metavar="P", help="predict the positive class from this probability up")
+    add(
+        "--positive", metavar="LABEL", help="the positive class; it can be left out if that is yes, 1 or True"
+    )
 
 
 def _add_fit(parser: ArgumentParser) -> None:
@@ -73,27 +88,38 @@ def _add_fit(parser: ArgumentParser) -> None:
 
     obtrees fit penguins.csv --target species --out tree.json
     obtrees fit penguins.csv --target sex --max-leaf-nodes 4 --max-terms 2 --out small.json
+    obtrees fit penguins.csv --target sex --model boosting --max-parameters 20 --out card.json
     obtrees fit penguins.csv --target body_mass_g --task regression --out mass.json
+    obtrees fit penguins.csv --target body_mass_g --loss quantile --quantile 0.05,0.95 --out range.json
     """
     add = parser.add_argument
     add("file", metavar="FILE", help=_FILE)
     add("--out", required=True, metavar="MODEL", help="the JSON file to write")
     _add_labels(parser, required=True)
     add("--task", choices=_TASKS, help="predict a class (the default) or a number")
+    rate = "the target counts events over this time or size: predict their rate, weighing rows by it"
+    add("--exposure", metavar="COLUMN", help=rate)
     add("--categorical", "--categorical-features", **_COLUMNS, help="its numbers are categories; repeatable")
     add("--no-holdout", dest="holdout", action="store_false", help="skip the fit that measures the scores")
     add("--seed", type=_whole, default=0, metavar="N", help="the random seed (default: 0)")
     add("--jobs", dest="n_jobs", type=int, metavar="N", help="threads; -1 for one per core (default: 1)")
     _add_model(parser)
+    _add_cutoff(parser)
     _add_reading(parser)
 
 # %% ../../nbs/library/cli/options.ipynb #53f556ab
 def _add_model(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
-    kinds = "a hard tree (the default), a soft tree, or a forest of hard trees"
-    add("--model", choices=["tao", "soft", "forest"], default="tao", help=kinds)
-    losses = "what training minimises for classes (default: log_loss)"
-    add("--loss", choices=["log_loss", "zero_one"], help=losses)
+    kinds = "a hard tree (the default), a soft tree, a forest of hard trees, or a sum of them"
+    add("--model", choices=["tao", "soft", "forest", "boosting"], default="tao", help=kinds)
+    add("--max-parameters", type=int, metavar="N", help="the most numbers in a sum; 60 gives a scorecard")
+    losses = f"log_loss (the default) or zero_one for classes; for a number, {', '.join(NUMBER_LOSSES)}"
+    add("--loss", choices=["log_loss", "zero_one", *NUMBER_LOSSES], metavar="NAME", help=losses)
+    levels = "the quantiles to predict, such as 0.05,0.95"
+    add("--quantile", type=_shares, action="extend", metavar="Q,Q", help=levels)
+    rising = "more of it may never {} the number, or the chance of the --positive class; repeatable"
+    add("--increasing", **_COLUMNS, help=rising.format("lower"))
+    add("--decreasing", **_COLUMNS, help=rising.format("raise"))
     add(
         "--leaves",
         choices=["constant", "linear"],
@@ -115,7 +141,15 @@ def _add_model(parser: ArgumentParser) -> None:
 def _add_model_and_file(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=_MODEL)
     parser.add_argument("file", metavar="FILE", help=_FILE)
+    _add_cutoff(parser)
     _add_reading(parser)
+
+
+def _add_truth(parser: ArgumentParser) -> None:
+    _add_model_and_file(parser)
+    add = parser.add_argument
+    add("--target", metavar="COLUMN", help="the true values (default: the column used in `fit`)")
+    add("--exposure", metavar="COLUMN", help="what the target was counted over (default: as in `fit`)")
 
 
 def _add_output(parser: ArgumentParser) -> None:
@@ -130,28 +164,34 @@ def _add_score(parser: ArgumentParser) -> None:
 
     obtrees score tree.json penguins.csv --target species
     """
-    _add_model_and_file(parser)
-    parser.add_argument(
-        "--target", metavar="COLUMN", help="the true values (default: the column used in `fit`)"
-    )
+    _add_truth(parser)
     parser.add_argument("--scoring", metavar="NAME", help="a further scikit-learn score, such as f1")
+
+
+def _add_report(parser: ArgumentParser) -> None:
+    """Write one page for a reviewer: the model, its scores, its weak spots and drift since training.
+
+    obtrees report card.json penguins.csv --target sex --out report.html
+    """
+    _add_truth(parser)
+    parser.add_argument(
+        "--out", default="report.html", metavar="FILE", help="the page (default: %(default)s)"
+    )
 
 # %% ../../nbs/library/cli/options.ipynb #9acb8b86
 def _add_predict(parser: ArgumentParser) -> None:
     """Write a CSV with the column `prediction`: one row for each row of a table, in its order.
 
     obtrees predict tree.json penguins.csv --proba --keep island --out predictions.csv
-    obtrees predict small.json penguins.csv --threshold 0.3 --out predictions.csv
+    obtrees predict small.json penguins.csv --threshold 0.3 --positive female --out predictions.csv
     """
     _add_model_and_file(parser)
     parser.add_argument("--proba", action="store_true", help="add each class's probability, as proba_LABEL")
-    threshold = "with two classes, predict the second in sorted order (yes, 1, True) from this probability up"
-    parser.add_argument("--threshold", type=_share, metavar="P", help=threshold)
     _add_output(parser)
 
 
 def _add_explain(parser: ArgumentParser) -> None:
-    """Give the reasons for a tree's prediction, and the smallest change that would give another.
+    """Give the reasons for a prediction, and the smallest change that would give another.
 
     obtrees explain tree.json penguins.csv --row 0 --to Gentoo
     obtrees explain tree.json penguins.csv --out reasons.csv
@@ -172,7 +212,7 @@ def _add_view(parser: ArgumentParser) -> None:
 
 
 def _add_show(parser: ArgumentParser) -> None:
-    """Print a tree's rules, in the table's own names and units, or a summary of a forest.
+    """Print a tree's rules or a sum's scorecard, in the table's own names and units, or describe a forest.
 
     obtrees show tree.json
     """
@@ -183,7 +223,7 @@ def _add_show(parser: ArgumentParser) -> None:
 
 
 def _add_plot(parser: ArgumentParser) -> None:
-    """Draw a tree.
+    """Draw a tree or a scorecard.
 
     obtrees plot tree.json --out tree.png
     """
@@ -206,12 +246,14 @@ def _add_export(parser: ArgumentParser) -> None:
     add("--keep", **_COLUMNS, help="let the query return this column too; repeatable")
     add("--proba", action="store_true", help="let the query return the probabilities and the leaf")
     add("--dialect", metavar="NAME", help="the database, such as postgres (default: both SQLite and DuckDB)")
+    _add_cutoff(parser)
 
 
 def _add_compare(parser: ArgumentParser) -> None:
-    """Run the soft-versus-hard study, and write results.csv and report.html.
+    """Find the best model for a table, test the paper's claims on it, and write report.html and results.csv.
 
     obtrees compare penguins --quick
+    obtrees compare penguins.csv --target body_mass_g --task regression --quick
     """
     add = parser.add_argument
     source = "a data set such as letter (the default), penguins or moons; with --target, a file"
@@ -227,7 +269,8 @@ def _add_compare(parser: ArgumentParser) -> None:
 # %% ../../nbs/library/cli/options.ipynb #d31d226e
 _COMMANDS = {  # and the module of each
     _add_fit: "fitting",
-    _add_score: "fitting",
+    _add_score: "judging",
+    _add_report: "judging",
     _add_predict: "commands",
     _add_explain: "commands",
     _add_show: "commands",
@@ -244,7 +287,7 @@ class _Parser(ArgumentParser):
 
 
 def _parser() -> ArgumentParser:
-    about = "Oblique trees, soft and hard, and forests of them, for classification and regression."
+    about = "Oblique trees, soft and hard, and forests and sums of them, for classification and regression."
     parser = _Parser(
         "obtrees", description=about, epilog="`obtrees COMMAND --help` has options and examples."
     )

@@ -14,16 +14,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 
 import obtrees
 from .files import check_out, deliver, progress, read
 from .fitting import size_of
+from .targets import find_label, load_model
 from ..core.files import spreadsheet_text, write_atomically
+from ..inspection.named import is_forest, output_names
 from ..tables.columns import level_text
-from ..tables.frames import listed
 from ..tables.reading import find_column
 
 # %% ../../nbs/library/cli/commands.ipynb #1ff97dff
@@ -31,7 +31,9 @@ def _rows_and_kept(options: Namespace, model: Any) -> tuple[pd.DataFrame, pd.Dat
     piped = sys.stdin.buffer.read() if options.file == "-" and options.keep else None
     table = read(options, piped and io.BytesIO(piped), like=model)
     names = list(dict.fromkeys(find_column(list(table), name, "--keep") for name in options.keep))
-    used = {column.name for column in model.encoding_.columns if column.kind != "ignored"}
+    used = {column.name for column in model.encoding_.columns if column.in_use} | {
+        model.encoding_.file_format.exposure
+    }
     as_written = (
         read(options, piped and io.BytesIO(piped), like=model, text=names) if used & {*names} else table
     )
@@ -67,41 +69,36 @@ def _write_rows(options: Namespace, model: Any, answer: Callable[[pd.DataFrame],
     return deliver(output.getvalue(), options.out)
 
 # %% ../../nbs/library/cli/commands.ipynb #90f41af4
-def _predictions(model: Any, rows: pd.DataFrame, proba: bool, threshold: float | None) -> pd.DataFrame:
-    if is_regressor(model):
-        numbers = pd.DataFrame(model.predict(rows))
-        return (
-            numbers.add_prefix("prediction_")
-            if numbers.shape[1] > 1
-            else numbers.set_axis(["prediction"], axis=1)
+def _predictions(model: Any, rows: pd.DataFrame, proba: bool) -> pd.DataFrame:
+    answers = model.predict(rows).reshape(len(rows), -1)
+    table = pd.DataFrame(answers, columns=output_names(answers.shape[1]))
+    if not proba:
+        return table
+    return table.join(
+        pd.DataFrame(
+            model.predict_proba(rows), columns=[f"proba_{label}" for label in model.classes_.tolist()]
         )
-    shares = model.predict_proba(rows) if proba or threshold is not None else np.empty((len(rows), 0))
-    labels = (
-        model.predict(rows) if threshold is None else model.classes_[(shares[:, 1] >= threshold).astype(int)]
     )
-    names = [f"proba_{label}" for label in model.classes_.tolist() if proba]
-    return pd.DataFrame({"prediction": labels} | dict(zip(names, shares.T, strict=False)))
 
 
 def predict(options: Namespace) -> str:
     check_out(options.out, options.file, options.model)
-    model, threshold = obtrees.load(options.model), options.threshold
-    if is_regressor(model) and (options.proba or threshold is not None):
-        raise ValueError("--proba and --threshold are for classes, but this model predicts a number.")
-    if threshold is not None:
-        if len(classes := model.classes_.tolist()) != 2:
-            raise ValueError(f"--threshold needs a model of two classes, but this one has {len(classes)}.")
-        progress(f"Predicting {classes[1]!r} where its probability is at least {threshold:g}.")
-    return _write_rows(options, model, lambda rows: _predictions(model, rows, options.proba, threshold))
+    if is_regressor(model := load_model(options)):
+        if options.proba:
+            raise ValueError("--proba is for classes, but this model predicts a number.")
+        if (exposure := model.encoding_.file_format.exposure) is not None:
+            progress(f"Predicting the rate for one unit of {exposure!r}.")
+    elif cutoff := model._cutoff():
+        progress(
+            f"Predicting {model.classes_.tolist()[cutoff[0]]!r} where its probability is at least {cutoff[1]:g}."
+        )
+    return _write_rows(options, model, lambda rows: _predictions(model, rows, options.proba))
 
 # %% ../../nbs/library/cli/commands.ipynb #e3f73608
 def _wanted(model: Any, text: str) -> Any:
     """Return the class, or in regression the range, that `--to` names."""
     if not is_regressor(model):
-        labels = {str(label): label for label in model.classes_.tolist()}
-        if text not in labels:
-            raise ValueError(f"--to {text!r} is not a class; the classes are {listed(list(labels))}.")
-        return labels[text]
+        return find_label(model.classes_.tolist(), text, "--to")
     try:
         low, high = (float(end) if end else None for end in text.split(":"))
     except ValueError:
@@ -111,8 +108,10 @@ def _wanted(model: Any, text: str) -> Any:
 # %% ../../nbs/library/cli/commands.ipynb #736229ba
 def explain(options: Namespace) -> str:
     check_out(options.out, options.file, options.model)
-    if not (model := obtrees.load(options.model))._tree_sum().is_one_tree:
-        raise ValueError("A forest has no single path to explain. Fit one tree, or see `obtrees show`.")
+    if is_forest((model := load_model(options))._tree_sum()):
+        raise ValueError(
+            "A forest has no single path to explain. Fit one tree or a sum, or see `obtrees show`."
+        )
     if options.row is None:
         if options.to is not None:
             raise ValueError("--to needs --row.")
@@ -132,11 +131,11 @@ def explain(options: Namespace) -> str:
     return deliver("\n".join(part.rstrip("\n") for part in parts) + "\n", options.out)
 
 # %% ../../nbs/library/cli/commands.ipynb #4e544660
-def _one_tree(model: Any, number: int | None) -> Any:
-    if number is None and model._tree_sum().is_one_tree:
+def _shown(model: Any, number: int | None) -> Any:
+    if number is None and not is_forest(model._tree_sum()):
         return model
     if not (members := getattr(model, "estimators_", [])):
-        raise ValueError("--tree is for a forest, but this model is a single tree.")
+        raise ValueError("--tree is for a forest, but this model is a single tree or a sum.")
     if number is None or number >= len(members):
         raise ValueError(f"This is a forest; give --tree with a number from 0 to {len(members) - 1}.")
     return members[number]
@@ -144,14 +143,14 @@ def _one_tree(model: Any, number: int | None) -> Any:
 
 def show(options: Namespace) -> str:
     model = obtrees.load(options.model)
-    if options.tree is None and not model._tree_sum().is_one_tree:
+    if options.tree is None and is_forest(model._tree_sum()):
         names = [repr(column.name) for column in model.encoding_.columns]
         shares = pd.Series(model.feature_importances_, names).nlargest(20)
         lines = [f"A forest of {size_of(model)}.", "The columns that matter most:"]
         lines += [f"  {share:6.1%}  {name}" for name, share in shares[shares > 0].items()]
         return "\n".join([*lines, "For the rules of one tree, give --tree N.", ""])
     view = {"max_depth": options.max_depth, "node": options.node, "max_terms": options.max_terms or None}
-    return obtrees.export_text(_one_tree(model, options.tree), **view).rstrip("\n") + "\n"
+    return obtrees.export_text(_shown(model, options.tree), **view).rstrip("\n") + "\n"
 
 # %% ../../nbs/library/cli/commands.ipynb #da5417e9
 def plot(options: Namespace) -> str:
@@ -165,7 +164,7 @@ def plot(options: Namespace) -> str:
         for name in ("max_depth", "node", "max_terms")
         if (value := getattr(options, name)) is not None
     }
-    figure: Any = obtrees.plot_tree(_one_tree(obtrees.load(options.model), options.tree), **view).figure
+    figure: Any = obtrees.plot_tree(_shown(obtrees.load(options.model), options.tree), **view).figure
     figure.savefig(picture := io.BytesIO(), format=form, dpi=150, bbox_inches="tight")
     plt.close(figure)
     write_atomically(options.out, picture.getvalue())
@@ -177,7 +176,7 @@ def export(options: Namespace) -> str:
     language = options.format or Path(options.out or "to.sql").suffix.lower()[1:]
     if language not in ("onnx", "sql"):
         raise ValueError("Give --format onnx or --format sql, or an --out that ends in .onnx or .sql.")
-    model = obtrees.load(options.model)
+    model = load_model(options)
     if language == "sql":
         settings = {name: getattr(options, name) for name in ("table", "keep", "proba", "dialect")}
         return deliver(obtrees.to_sql(model, **settings).rstrip("\n") + "\n", options.out)
