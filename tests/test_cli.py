@@ -1,6 +1,5 @@
 import io
 import os
-import re
 import sqlite3
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from commands import figures, runner
 from sklearn import metrics
 
 import obtrees
@@ -38,16 +38,7 @@ def folder(tmp_path_factory, birds):
 @pytest.fixture
 def run(folder, capsys, monkeypatch):
     monkeypatch.chdir(folder)
-
-    def run(command):
-        try:
-            status = main(command.split())
-        except SystemExit as stop:
-            status = stop.code
-        out, err = capsys.readouterr()
-        return SimpleNamespace(status=status, out=out, err=err)
-
-    return run
+    return runner(capsys)
 
 
 def predictions(output):
@@ -70,6 +61,7 @@ def test_fit_tunes_by_default(folder):
         ("--leaves linear", {"leaves": "linear"}),
         ("--balanced", {"class_weight": "balanced"}),
         ("--max-terms 2", {"max_terms": 2}),
+        ("--increasing x", {"monotonic_cst": {}}),
     ],
 )
 @pytest.mark.filterwarnings("ignore:With --effort high")
@@ -174,11 +166,20 @@ def test_compare_gets_the_table_and_the_options(run, monkeypatch):
         ("predict birds.csv birds.csv", "not an obtrees model"),
         ("export tree.json --format onnx", "--out"),
         ("compare birds.csv", "--target"),
-        ("compare birds.csv --target body_mass_g", "study of classification"),
-        ("compare penguins --task regression", "study of classification"),
+        ("compare birds.csv --target body_mass_g", "--task regression"),
+        ("compare penguins --task regression", "--target"),
         ("fit birds.csv --target species --out m.json --scoring best", "--scoring 'best'"),
         ("fit birds.csv --target year --out m.json --task regression --balanced", "--balanced cannot"),
         ("predict tree.json birds.csv --threshold 0.3", "two classes"),
+        ("fit birds.csv --target species --out m.json --max-parameters 9", "--model boosting"),
+        (
+            "fit birds.csv --target year --out m.json --loss gamma --task classification",
+            "--loss gamma cannot",
+        ),
+        ("fit birds.csv --target year --out m.json --loss gamma --quantile 0.5", "--quantile cannot"),
+        ("fit birds.csv --target year --out m.json --loss log_loss --exposure year", "--exposure cannot"),
+        ("report tree.json birds.csv --out birds.csv", "overwrite"),
+        ("report tree.json birds.csv --exposure year", "predicts classes"),
         ("predict tree.json birds.csv --threshold 30", "from 0 to 1"),
         ("predict tree.json birds.csv --keep ring", "'ring'"),
         ("explain tree.json birds.csv --row 275", "from 0 to 274"),
@@ -205,12 +206,6 @@ def test_a_pipe_in_a_new_process_under_an_ascii_locale(tmp_path):
         command, input="größe\n9\n1\n".encode(), capture_output=True, env=locale, check=True
     )
     assert done.stdout.decode().split() == ["prediction", "大", "é"]
-
-
-def figures(output):
-    """Return each score of a report, followed by the baseline's if it is given."""
-    pairs = [line.split(": ") for line in output.partition("\n\n")[0].splitlines() if ": " in line]
-    return {name: [float(x) for x in re.findall(r"-?\d+\.\d+", text)] for name, text in pairs}
 
 
 def test_fit_keeps_equal_rows_on_one_side_of_its_held_out_split(run, folder):

@@ -89,9 +89,8 @@ def predict(options: Namespace) -> str:
         if (exposure := model.encoding_.file_format.exposure) is not None:
             progress(f"Predicting the rate for one unit of {exposure!r}.")
     elif cutoff := model._cutoff():
-        progress(
-            f"Predicting {model.classes_.tolist()[cutoff[0]]!r} where its probability is at least {cutoff[1]:g}."
-        )
+        positive = model.classes_.tolist()[cutoff[0]]
+        progress(f"Predicting {positive!r} where its probability is at least {cutoff[1]:g}.")
     return _write_rows(options, model, lambda rows: _predictions(model, rows, options.proba))
 
 # %% ../../nbs/library/cli/commands.ipynb #e3f73608

@@ -52,6 +52,7 @@ def report(options: Namespace) -> str:
     check_out(options.out, options.file, options.model)
     model = load_model(options)
     X, y, exposure, target = _labelled_rows(options, model)
-    source = f"The model {Path(options.model).name} on {'standard input' if options.file == '-' else Path(options.file).name}"
+    rows = "standard input" if options.file == "-" else Path(options.file).name
+    source = f"The model {Path(options.model).name} on {rows}"
     deliver(render_page(model, X, y, exposure, target=target, source=source), options.out)
     return f"saved to {options.out}\n"

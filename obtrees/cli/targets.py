@@ -46,9 +46,7 @@ def set_cutoff(model: Any, classes: list[Any], options: Namespace) -> None:
     if options.positive is not None:
         model.set_params(pos_label=find_label(classes, options.positive, "--positive"))
     elif model.pos_label is None and not second_is_yes(classes):
-        raise ValueError(
-            f"Say which class --threshold is for: give --positive {classes[0]!r} or {classes[1]!r}."
-        )
+        raise ValueError(f"Name the class for --threshold: --positive {classes[0]!r} or {classes[1]!r}.")
     if options.threshold is not None:
         model.set_params(threshold=options.threshold)
 

@@ -56,7 +56,8 @@ def calibration(outcomes: Outcomes) -> Section:
     overall = [spell(np.average(values, weights=weight)) for values in (claim.expected, claim.actual)]
     finding = (
         f"The model expects a {claim.subject} of {overall[0]}, and it is {overall[1]}. "
-        f"In {n_off or 'none'} of {counted(len(gaps), 'group')} of like predictions, the gap is more than chance explains."
+        f"In {n_off or 'none'} of {counted(len(gaps), 'group')} of like predictions, "
+        "the gap is more than chance explains."
     )
     text = (
         "A model is calibrated if its numbers can be taken at their word. The rows are grouped by their "

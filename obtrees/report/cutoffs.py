@@ -76,11 +76,11 @@ def _two_classes(outcomes: Outcomes) -> Section:
         shares = _share(found + alarm, n_rows), _share(found, n_positive), _share(found, found + alarm)
         rows.append((f"{100 * cutoff:.4g}%", *shares, f"{alarm:,}", f"{miss:,}"))
     marked = int(cutoffs.searchsorted(own))
-    finding = "At its cut-off of {0} for {positive}, the model flags {1} of the rows and finds {2} of the positives."
+    finding = "At its cut-off of {0}, the model flags {1} of the rows, and {2} of those that are {positive}."
     text = (
         f"A row is flagged as {positive} where its probability reaches the cut-off. The cost counts 1 for a "
-        "false alarm and more for a miss, and a dot marks the cheapest cut-off on these rows. A cut-off that is "
-        "chosen from this page should be confirmed on other rows."
+        "false alarm and more for a miss, and a dot marks the cheapest cut-off on these rows. A cut-off "
+        "that is chosen from this page should be confirmed on other rows."
     )
     header = ("cut-off", "flagged", "recall", "precision", "false alarms", "misses")
     return Section(
@@ -150,7 +150,7 @@ def _numbers(outcomes: Outcomes) -> Section:
     rows = [(f"{k}%", figure_of(ours[k]), figure_of(theirs[k])) for k in (50, 80, 90, 95, 99)]
     return Section(
         "The size of the errors",
-        f"In 95% of the rows the {kind} is at most {rows[3][1]}; for {outcomes.baseline_name} it is {rows[3][2]}.",
+        f"In 95% of the rows the {kind} is at most {rows[3][1]}; for the baseline it is {rows[3][2]}.",
         ["A model of a number has no cut-off, so this shows how many rows lie within each tolerance."],
         [picture("Rows within a tolerance", f"The share of rows against the {kind}.", draw)],
         [Table(f"The largest {kind}", ("among the best", "the model", outcomes.baseline_name), rows)],

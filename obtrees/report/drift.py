@@ -130,8 +130,9 @@ def drift(columns: list[Column], shifts: list[Shift], X: pd.DataFrame) -> Sectio
         most = f"most of all {moved[0].column.name}, with an index of {moved[0].psi:.2f}"
         finding = f"{counted(len(moved), 'column')} of {len(shifts):,} shifted since training, {most}."
     text = (
-        "The population stability index (PSI) compares a column's distribution here with that in the training "
-        f"rows. A shift is moderate from {_MODERATE} and large from {_LARGE}, unless so few rows could give it by chance. "
+        "The population stability index (PSI) compares a column's distribution here with that in the "
+        f"training rows. A shift is moderate from {_MODERATE} and large from {_LARGE}, unless so few rows "
+        "could give it by chance. "
         "New values are levels that training did not see, or numbers outside its range."
     )
     pictures = [

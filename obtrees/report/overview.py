@@ -83,9 +83,9 @@ def its_scores(outcomes: Outcomes) -> Section:
     finding = f"The {name} is {value} (95% interval: {ends}), which is {wording} the baseline's {theirs}."
     text = (
         f"The baseline ignores the columns and answers every row with {baseline}"
-        f"{', at the probabilities that the classes have here' * bool(outcomes.labels)}. The intervals come from "
-        "drawing the rows again at random (the bootstrap), and assume that the rows are independent. The last column "
-        "compares the model with the baseline on the same draws."
+        f"{', at the probabilities that the classes have here' * bool(outcomes.labels)}. The intervals come "
+        "from drawing the rows again at random (the bootstrap), and assume that the rows are independent. "
+        "The last column compares the model with the baseline on the same draws."
     )
     table = Table(
         f"On {counted(len(outcomes.y), 'row')}",

@@ -50,16 +50,19 @@ th:first-child { text-align: left; padding-left: 0; min-width: 4.5em; } tbody th
 pre { font-size: .85rem; background: #f6f7f8; padding: .8rem; white-space: pre-wrap; }
 pre span { display: inline-block; box-sizing: border-box; width: 100%; padding-left: 4ch; text-indent: -4ch; }
 summary { cursor: pointer; color: #0065a0; margin: .5rem 0; }
-@media (max-width: 480px) { table { font-size: .8rem; } th, td { padding: .25rem; } pre { font-size: .72rem; } }
+@media (max-width: 480px) {
+  table { font-size: .8rem; } th, td { padding: .25rem; } pre { font-size: .72rem; } }
 """
 
 _TEMPLATE = """<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+ content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>Model report: {{ target }}</title><style>{{ style | safe }}</style></head>
 <body><main><h1>Model report: {{ target }}</h1><p class="quiet">{{ about }}</p>
-{% if flatters %}<p class="finding alarm">These rows appear to be the ones that the model was fitted on, so the
-scores below flatter it. For a fair judgement, give the report rows that it has not seen.</p>{% endif %}
+{% if flatters %}<p class="finding alarm">These rows appear to be the ones that the model was fitted on,
+so the scores below flatter it. For a fair judgement, use rows that it has not seen.</p>{% endif %}
 <dl>{% for section in sections %}<div{% if section.alarm %} class="alarm"{% endif %}>
 <dt><a href="#part{{ loop.index }}">{{ section.title }}</a>
 {% if section.alarm %}<span>· needs attention</span>{% endif %}</dt><dd>{{ section.finding }}</dd></div>
@@ -73,7 +76,8 @@ scores below flatter it. For a fair judgement, give the report rows that it has 
 {% endfor %}</pre>{% if listing.caption %}</details>{% endif %}
 {% endfor %}<div class="blocks">
 {% for picture in section.pictures %}<figure><figcaption>{{ picture.caption }}</figcaption>
-<img alt="{{ picture.alt }}" width="380" height="290" src="data:image/svg+xml;base64,{{ picture.svg | base64 }}">
+<img alt="{{ picture.alt }}" width="380" height="290"
+ src="data:image/svg+xml;base64,{{ picture.svg | base64 }}">
 </figure>{% endfor %}
 {% for table in section.tables %}<table><caption>{{ table.caption }}</caption>
 <thead><tr>{% for name in table.header %}<th scope="col">{{ name }}</th>{% endfor %}</tr></thead><tbody>
@@ -90,8 +94,8 @@ def render_page(
 ) -> str:
     """Return the report on `model` for the rows `X`, whose columns have the model's names.
 
-    `y` holds the true values of the column `target`, as rates if there is an `exposure`. `source` says where the
-    model and the rows came from.
+    `y` holds the true values of the column `target`, as rates if there is an `exposure`. `source` says
+    where the model and the rows came from.
     """
     outcomes, columns = outcomes_of(model, X, y, exposure), columns_by_work(model)
     shifts = shifts_of(columns, X)

@@ -132,16 +132,17 @@ def segments(columns: list[Column], X: pd.DataFrame, outcomes: Outcomes) -> Sect
 
     finding = f"No segment's {loss_name} stands out."
     if worst[0].excess > bar:
-        finding = f"The {loss_name} stands out most where {worst[0].name}: {figure_of(worst[0].loss)}, against {figure_of(mean(outcomes.losses))} in all rows."
+        here, overall = figure_of(worst[0].loss), figure_of(mean(outcomes.losses))
+        finding = f"The {loss_name} stands out most where {worst[0].name}: {here}, against {overall} overall."
     claims = [row(segment, claim.expected, claim.actual, is_share=claim.is_share) for segment in off]
     if off:
-        finding += f" Where {claims[0][0]}, the model expects a {claim.subject} of {claims[0][2]}, but it is {claims[0][3]}."
+        where, _, claimed, actual = claims[0]
+        finding += f" Where {where}, the model expects a {claim.subject} of {claimed}, but it is {actual}."
     text = (
-        f"{counted(len(tested), 'segment')} of at least {_FEWEST_ROWS} rows were compared, also by columns that the "
-        "model does not use. A high loss may only mean that a segment is hard to predict; the baseline's loss there "
-        "helps to tell. A segment where the model is off on average is a fault of the model, or a change since training."
-        + " None was found beyond chance."
-        * (not off)
+        f"{counted(len(tested), 'segment')} of at least {_FEWEST_ROWS} rows were compared, also by columns "
+        "that the model does not use. A high loss may only mean that a segment is hard to predict; the "
+        "baseline's loss there helps to tell. A segment where the model is off on average points to a fault "
+        "of the model, or to a change since training." + " None was found beyond chance." * (not off)
     )
     losses = [
         [*row(each, outcomes.losses, outcomes.baseline.losses), "yes" if each.excess > bar else "no"]
