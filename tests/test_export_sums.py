@@ -120,6 +120,32 @@ def test_an_unused_column_is_neither_named_nor_needed(engine):
     assert labels.tolist() == ["no", "yes"] * 10
 
 
+@pytest.fixture(scope="module")
+def houses():
+    """A tree on many-levelled, ordered and marked columns, and later rows that are spelled otherwise."""
+    rng, n = np.random.default_rng(0), 1500
+    town, grade, size = rng.integers(0, 250, n), rng.integers(1, 6, n), rng.integers(5, 99, n)
+    X = pd.DataFrame(
+        {"town": [f"Town {k}" for k in town], "size": np.where(size < 7, "<7", size.astype(str))}
+    )
+    X["grade"] = pd.Categorical.from_codes(grade, list("ABCDEFG"), ordered=True)
+    y = rng.normal(size=250)[town] + grade / 2 + size / 30
+    model = TAORegressor(max_leaf_nodes=3, leaves="linear", alpha=0.1, random_state=0).fit(X, y)
+    assert {"score", "rank"} <= {model.encoding_.features[j].role for j in model._tree_sum().used_features}
+    later = X[:200].astype(object)
+    later.loc[:4, "town"], later.loc[5:9, "grade"] = (
+        ["TOWN 7", " town 8", "Atlantis", None, ""],
+        [*"AGgZ", None],
+    )
+    return model, later
+
+
+@every_engine
+def test_many_levelled_and_ordered_columns(engine, houses):
+    check(engine, *houses)
+    assert "'Town 7'" in to_sql(houses[0]) and "'D'" in to_sql(houses[0])
+
+
 @every_engine
 def test_a_model_that_reads_no_column(engine):
     check(engine, random_model(TRAIN, 0), LATER)

@@ -8,13 +8,15 @@ __all__ = []
 # %% ../../nbs/library/export/decision.ipynb #b0463d62
 from typing import Any
 
+import numpy as np
+
 from ..tables.columns import Column
 
 # %% ../../nbs/library/export/decision.ipynb #3696d953
 def used_columns(model: Any) -> dict[int, Column]:
     """Return the columns that a prediction depends on, by their positions."""
     encoding = model.encoding_
-    positions = sorted({encoding.features[j].column for j in model._tree_sum().used_features})
+    positions = np.unique(encoding.owners[model._tree_sum().used_features]).tolist()
     return {i: encoding.columns[i] for i in positions}
 
 # %% ../../nbs/library/export/decision.ipynb #e3858e60

@@ -7,16 +7,17 @@ __all__ = ['to_onnx', 'onnx_inputs']
 
 # %% ../../nbs/library/export/onnx.ipynb #7c421e69
 import warnings
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import FloatArray
 from ..core.tree import Tree
 from ..core.tree_sum import Link
 from .decision import cutoff_of, used_columns
-from ..inspection.named import as_table, cells_of, fitted_sum
+from ..inspection.named import fitted_sum
+from ..tables.columns import Column
 
 if TYPE_CHECKING:
     import onnx
@@ -155,22 +156,20 @@ def onnx_inputs(model: Any, X: Any) -> dict[str, NDArray[Any]]:
     {'X': array([[7.]])}
     """
     fitted_sum(model, "export")
-    encoding = model.encoding_
-    encoding.transform(X)  # refuses whatever `predict` refuses
-    table = as_table(X, encoding)
-    cells, used = cells_of(table, encoding)[1], used_columns(model)
+    encoding, used = model.encoding_, used_columns(model)
+    table = encoding.read(X).astype(np.float64)
+    values = {i: _as_given(column, table[:, encoding.in_use.searchsorted(i)]) for i, column in used.items()}
     if encoding.named and used:
-        return {
-            name: _spelled(used[i].levels, used[i].read(cells[i])) for i, name in _input_names(model).items()
-        }
+        return {name: values[i] for i, name in _input_names(model).items()}
     numbers = np.zeros((len(table), 0 if encoding.named else len(encoding.columns)))
-    for i, column in used.items():
-        numbers[:, i] = replace(column, kind="number").read(cells[i])
+    for i, own in values.items():
+        numbers[:, i] = np.where(own == "", "nan", own) if used[i].levels else own
     return {"X": numbers}
 
 
-def _spelled(levels: tuple[str, ...], values: NDArray[Any]) -> NDArray[Any]:
-    if not levels:
-        return values
-    unknown = max(levels, key=len) + " (other)"
-    return np.array([*levels, "", unknown], dtype=object)[np.nan_to_num(values, nan=len(levels)).astype(int)]
+def _as_given(column: Column, values: FloatArray) -> NDArray[Any]:
+    """Turn the positions of levels back into text. An unseen level becomes a number that is none of them."""
+    if not column.levels:
+        return np.ascontiguousarray(values)
+    unseen = "9" * (max(map(len, column.levels)) + 20)
+    return np.array([*column.levels, unseen, ""], dtype=object)[column.bins(values)]

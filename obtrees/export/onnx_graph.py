@@ -10,6 +10,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import IndexArray
 from ..tables.columns import Column
@@ -88,15 +89,16 @@ def _numbered_level(graph: Graph, column: Column, position: int) -> str:
 
 def _level(graph: Graph, column: Column, name: str) -> str:
     """The number of each row's level. After the column's own come an unseen one, and then a blank."""
-    unseen = len(column.levels)
-    codes = {level: k for k, level in enumerate(column.levels)} | {"": unseen + 1}
+    cases = (str, str.lower, str.upper, str.title, str.capitalize)
+    spellings = sorted({"", *(spell(level) for level in column.levels for spell in cases)})
+    codes = column.bins(column.read(pd.Series(spellings, dtype=object)))
     return graph(
         "LabelEncoder",
         name,
         domain="ai.onnx.ml",
-        keys_strings=list(codes),
-        values_int64s=list(codes.values()),
-        default_int64=unseen,
+        keys_strings=spellings,
+        values_int64s=codes.tolist(),
+        default_int64=len(column.levels),
     )
 
 # %% ../../nbs/library/export/onnx_graph.ipynb #7abfecb1
@@ -121,12 +123,11 @@ def encode(encoding: Encoding, wanted: IndexArray, names: dict[int, str]) -> tup
     blocks = _numbers(graph, encoding, numeric, names) if numeric else []
     made = {(i, role): k for k, (role, i) in enumerate(product(("value", "blank"), numeric))}
     places = {j: made[i, role] for j, (i, role, _) in zip(wanted, features, strict=True) if (i, role) in made}
-    width, owners = len(made), np.array([feature.column for feature in encoding.features])
+    width = len(made)
     for i in sorted(names.keys() - numeric):
-        column, own = encoding.columns[i], wanted[owners[wanted] == i]
+        column, own = encoding.columns[i], wanted[encoding.owners[wanted] == i]
         level = _level(graph, column, names[i]) if encoding.named else _numbered_level(graph, column, i)
-        table = np.insert(np.eye(len(column.levels) + 1), len(column.levels), 0, axis=0)
-        blocks.append(graph("Gather", table[:, own - owners.searchsorted(i)], level))
+        blocks.append(graph("Gather", column.table[:, own - encoding.parts(i).start], level))
         places.update(zip(own, range(width, width + len(own)), strict=True))
         width += len(own)
     order = np.array([places[j] for j in wanted], np.int64)

@@ -12,9 +12,11 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..inspection.leaf_search import level_number
-from ..tables.columns import BLANKS, Column
+from ..tables.columns import Column, by_spelling
+from ..tables.values import BLANKS, number_key, text_key
 
 # %% ../../nbs/library/export/sql_cells.ipynb #9e0ff571
 def _quoted(text: str, quote: str) -> str:
@@ -85,30 +87,31 @@ _NUMERIC_TYPES = "'big', 'boo', 'dec', 'dou', 'flo', 'int', 'num', 'rea', 'sma',
 _BYTEWISE = {None: "binary", "sqlite": "binary", "duckdb": "binary", "postgres": "C"}
 
 
-def numbered_levels(column: Column) -> list[tuple[float, str]]:
+def _numbered_levels(column: Column) -> list[tuple[float, str]]:
     """The numbers that `Column.read` takes for a level, each with that level."""
-    spellings = {level.lstrip("0") or "0": level for level in column.levels} | {
-        level: level for level in column.levels
-    }
-    return [(value, level) for text, level in spellings.items() if (value := level_number(text)) is not None]
+    spellings = {*column.levels, *map(number_key, column.levels)}
+    values = [value for text in spellings if (value := level_number(text)) is not None]
+    values = np.unique([*values, *(float(np.float32(value)) for value in values if value % 1)]).tolist()
+    codes = column.read(pd.Series(values, dtype=np.float64))
+    return [(value, column.levels[int(code)]) for value, code in zip(values, codes, strict=True) if code >= 0]
 
 
 def _level(column: Column, cell: str, dialect: str | None) -> str:
     """The cell's level, or empty text for a blank."""
     are_dates = any(re.fullmatch(r"\d{4}-\d\d-\d\d", level) for level in column.levels)
     text = f"COALESCE({_iso(cell, dialect) if are_dates else f'CAST({cell} AS TEXT)'}, '')"
-    value = double(cell)
-    numbers = numbered_levels(column)
-    numbers += [(float(level == "True"), level) for level in column.levels if level in ("True", "False")]
-    if not numbers:
-        return text
+    bytewise = f' COLLATE "{_BYTEWISE[dialect]}"' if dialect in _BYTEWISE else ""
+    respelled = [pair for pair in by_spelling(column.levels, text_key).items() if pair[0]]
+    level, value = case(f"LOWER(TRIM({text})){bytewise}", respelled, text), double(cell)
+    if not (numbers := _numbered_levels(column)):
+        return level + bytewise
     if dialect not in _BYTEWISE:
-        return case(value, numbers, text) if {level for _, level in numbers} == {*column.levels} else text
+        return case(value, numbers, text) if {own for _, own in numbers} == {*column.levels} else level
     kind = f"LOWER(TYPEOF({cell}))"
     if dialect == "postgres":  # which refuses even to plan a cast from a boolean to a float
         kind, value = f"CAST(PG_TYPEOF({cell}) AS TEXT)", _truth(f"CAST({cell} AS TEXT)")
     is_number = f"SUBSTR({kind}, 1, 3) IN ({_NUMERIC_TYPES})"
-    return f"CASE WHEN {is_number} THEN {case(value, numbers, text)} ELSE {text} END"
+    return f"CASE WHEN {is_number} THEN {case(value, numbers, text)} ELSE {level} END{bytewise}"
 
 
 def _truth(text: str) -> str:
@@ -128,8 +131,7 @@ def _seconds(column: Column, cell: str, dialect: str | None) -> str:
 def read_cell(column: Column, cell: str, dialect: str | None = None) -> str:
     """Return SQL for the value of `cell`. A blank number is its fill, or NULL if blanks have a feature."""
     if column.kind == "category":
-        level = _level(column, cell, dialect)
-        return f'{level} COLLATE "{_BYTEWISE[dialect]}"' if dialect in _BYTEWISE else level
+        return _level(column, cell, dialect)
     text, find = f"TRIM(CAST({cell} AS TEXT))", "STRPOS" if dialect == "postgres" else "INSTR"
     if column.duration:
         value = _seconds(column, cell, dialect)
@@ -139,4 +141,6 @@ def read_cell(column: Column, cell: str, dialect: str | None = None) -> str:
         value = _truth(text) if column.kind == "boolean" else double(cell)
     blanks = literal(f"|{'|'.join(sorted(BLANKS))}|")  # DuckDB would plan a join for each IN list this long
     fill = "NULL" if column.flagged else literal(column.fill)
+    if column.marks:
+        value = f"CASE WHEN {text} IN ({', '.join(map(literal, column.marks))}) THEN {fill} ELSE {value} END"
     return f"CASE {find}({blanks}, '|' || LOWER({text}) || '|') WHEN 0 THEN {value} ELSE {fill} END"
