@@ -52,7 +52,7 @@ def _add_reading(parser: ArgumentParser) -> None:
     add("--header-row", type=int, metavar="LINE", help="the line with the names, counted from 1")
     add("--separator", type=_separator, metavar="CHAR", help="such as ';', tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ','")
-    add("--date-order", choices=["dmy", "mdy", "ymd"], help="how to read dates like 03/04/2024")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="03/04/05 is dmy (day first), mdy or ymd")
     add("--encoding", metavar="NAME", help="such as utf-8 or cp1252")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--blank", action="append", default=[], metavar="TEXT", help="a mark for a missing value; repeatable")
@@ -96,7 +96,7 @@ def _add_fit(parser: ArgumentParser) -> None:
     add("file", metavar="FILE", help=_FILE)
     add("--out", required=True, metavar="MODEL", help="the JSON file to write")
     _add_labels(parser, required=True)
-    add("--task", choices=_TASKS, help="predict a class (the default) or a number")
+    add("--task", choices=_TASKS, help="classification (the default) predicts a class, regression a number")
     rate = "the target counts events over this time or size: predict their rate, weighing rows by it"
     add("--exposure", metavar="COLUMN", help=rate)
     add("--categorical", "--categorical-features", **_COLUMNS, help="its numbers are categories; repeatable")
@@ -110,10 +110,16 @@ def _add_fit(parser: ArgumentParser) -> None:
 # %% ../../nbs/library/cli/options.ipynb #53f556ab
 def _add_model(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
-    kinds = "a hard tree (the default), a soft tree, a forest of hard trees, or a sum of them"
+    kinds = (
+        "tao, one hard tree (the default); soft, one soft tree; forest, a mean of hard trees; boosting, a sum"
+    )
     add("--model", choices=["tao", "soft", "forest", "boosting"], default="tao", help=kinds)
     add("--max-parameters", type=int, metavar="N", help="the most numbers in a sum; 60 gives a scorecard")
-    losses = f"log_loss (the default) or zero_one for classes; for a number, {', '.join(NUMBER_LOSSES)}"
+    losses = (
+        "for classes, log_loss (probabilities; the default) or zero_one (fewest mistakes); for a number, "
+        "squared_error (the mean; the default), absolute_error (the median), poisson (a count or rate), "
+        "gamma (a positive amount) or quantile"
+    )
     add("--loss", choices=["log_loss", "zero_one", *NUMBER_LOSSES], metavar="NAME", help=losses)
     levels = "the quantiles to predict, such as 0.05,0.95"
     add("--quantile", type=_shares, action="extend", metavar="Q,Q", help=levels)
@@ -123,7 +129,7 @@ def _add_model(parser: ArgumentParser) -> None:
     add(
         "--leaves",
         choices=["constant", "linear"],
-        help="what a leaf holds; a single tree's are constant by default",
+        help="a leaf holds one answer (constant, a single tree's default) or a linear model",
     )
     add("--max-depth", type=int, metavar="N", help="the most splits on a path")
     add("--max-leaf-nodes", type=int, metavar="N", help="the most leaves")
@@ -131,7 +137,7 @@ def _add_model(parser: ArgumentParser) -> None:
     add("--max-terms", type=int, metavar="N", help="the most columns in a split")
     add("--n-estimators", type=int, metavar="N", help="the number of trees in a forest")
     add("--alpha", type=float, help="the penalty on weights, in place of tuning it")
-    add("--effort", choices=["normal", "high"], help="the length of the search")
+    add("--effort", choices=["normal", "high"], help="the search: normal (the default), or high, much longer")
     add("--scoring", metavar="NAME", help="a scikit-learn score to tune for and to report, such as roc_auc")
     smallest = "take the smallest tree within one standard error of the best"
     add("--smallest", dest="one_standard_error", action="store_const", const=True, help=smallest)
@@ -241,7 +247,7 @@ def _add_export(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help=_MODEL)
     add("--out", metavar="FILE", help="a .sql or .onnx file (default: SQL on standard output)")
-    add("--format", choices=["sql", "onnx"], help="needed only if the name in --out does not tell")
+    add("--format", choices=["sql", "onnx"], help="sql or onnx, if the name in --out does not tell")
     add("--table", default="rows", metavar="NAME", help="the table that the query reads (default: rows)")
     add("--keep", **_COLUMNS, help="let the query return this column too; repeatable")
     add("--proba", action="store_true", help="let the query return the probabilities and the leaf")
