@@ -7,10 +7,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import forest_of, messy_table, random_model
+from made_up import forest_of, messy_table, model_of, random_model
 from scipy.special import expit
 
 import obtrees
+from obtrees.core.tree import LinearLeaves, Tree
 from obtrees.report.page import render_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::obtrees.tables.drift.DriftWarning")
@@ -47,9 +48,11 @@ def loans(seed, n=3000):
 
 @pytest.fixture(scope="module")
 def model():
-    X, y = loans(0, 20_000)
-    settings = {"max_depth": 1, "leaves": "linear", "alpha": 1, "threshold": 0.2, "pos_label": "bad"}
-    return obtrees.TAOClassifier(**settings, random_state=0).fit(X.drop(columns="region"), y)
+    """The true risk of those loans."""
+    odds = LinearLeaves(np.array([[[1 / 25, 0, 1], [0, 0, 0]]]), np.array([[-3.5, 0]]))
+    tree = Tree([-1], [-1], np.zeros((1, 3)), [0], [[0.3, 0.7]], [1], linear=odds)
+    model = model_of(tree, loans(0)[0].drop(columns="region"), ["bad", "good"])
+    return model.set_params(threshold=0.2, pos_label="bad")
 
 
 def test_an_ordinary_later_table_raises_no_alarm(model):
@@ -61,7 +64,7 @@ def test_an_ordinary_later_table_raises_no_alarm(model):
 
 
 def test_the_training_rows_are_recognised(model):
-    assert "flatter" in Page(model, *loans(0, 20_000)).text
+    assert "flatter" in Page(model, *loans(0)).text
 
 
 def test_drift_and_a_weak_segment_of_an_unused_column_are_named(model):
@@ -69,13 +72,17 @@ def test_drift_and_a_weak_segment_of_an_unused_column_are_named(model):
     X, y = X[X["debt"] > 30], y[X["debt"] > 30]
     y[(X["region"] == "E") & (np.arange(len(y)) % 3 == 0)] = "bad"
     text = Page(model, X, y).text
-    assert "1 column of 2 shifted since training, most of all debt" in text
-    assert "Where region is E, the model expects" in text
+    assert "1 of 2 columns shifted since training. The largest shift is in debt" in text
+    assert "Where region is E, the share of 'bad' is" in text
 
 
 @pytest.mark.parametrize("kind", ["classes", "forest", "soft", "number"])
 def test_every_kind_of_column_and_model_keeps_users_text(kind):
-    train, X = messy_table(200), messy_table(150, seed=1, unseen=True)
+    first = ["classes", "forest", "soft", "number"].index(kind)
+    train, X = (
+        table.iloc[:, [1, *range(first, 9, 4)][first == 1 :]]
+        for table in (messy_table(200), messy_table(150, 1, True))
+    )
     labels = ["<script>a</script>", "_$x^$", "</pre>{{ 7 * 7 }}\x00"][: 2 if kind == "forest" else 3]
     estimator = {"soft": obtrees.SoftTreeClassifier, "number": obtrees.TAORegressor}.get(
         kind, obtrees.TAOClassifier

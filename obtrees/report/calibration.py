@@ -13,7 +13,7 @@ from scipy.stats import norm
 from ..arrays import FloatArray, IndexArray
 from ..inspection.style import CART, HARD
 from .outcomes import Outcomes, group_means
-from .sections import Section, Table, counted, figure_of, picture, scale
+from .sections import Section, Table, counted, figure_of, legend, picture, scale
 
 # %% ../../nbs/library/report/calibration.ipynb #64c09995
 _GROUPS, _FEWEST_ROWS = 10, 25
@@ -40,6 +40,7 @@ def calibration(outcomes: Outcomes) -> Section:
     )
     gaps, sizes = np.abs(actual - expected), np.bincount(group)
     n_off = np.count_nonzero(gaps > norm.isf(0.025 / len(gaps)) * errors + 1e-9 * np.abs(expected))
+    is_large = np.average(gaps, weights=sizes) > claim.slight_gap
 
     def draw(ax: Axes) -> None:
         line = across if outcomes.quantiles else np.array([min(*across, *actual), max(*across, *actual)])
@@ -47,7 +48,7 @@ def calibration(outcomes: Outcomes) -> Section:
         ax.errorbar(across, actual, np.abs(ends - actual), fmt="o", ms=4, color=HARD, label="these rows")
         scale(ax.xaxis, "predicted", claim.is_share and not outcomes.quantiles)
         scale(ax.yaxis, f"actual {claim.subject}", claim.is_share)
-        ax.legend(loc="best" if outcomes.quantiles else "upper left")
+        legend(ax, *ax.get_legend_handles_labels())
 
     def spell(value: float) -> str:
         return figure_of(value, claim.is_share)
@@ -55,7 +56,7 @@ def calibration(outcomes: Outcomes) -> Section:
     gap = np.average(gaps, weights=np.bincount(group, weight))
     overall = [spell(np.average(values, weights=weight)) for values in (claim.expected, claim.actual)]
     finding = (
-        f"The model expects a {claim.subject} of {overall[0]}, and it is {overall[1]}. "
+        f"The {claim.subject} is {overall[1]}, where the model expects {overall[0]}. "
         f"In {n_off or 'none'} of {counted(len(gaps), 'group')} of like predictions, "
         "the gap is more than chance explains."
     )
@@ -90,5 +91,5 @@ def calibration(outcomes: Outcomes) -> Section:
                 f"The {claim.subject}, by group", ("group", "rows", "claimed", "actual", "95% interval"), rows
             )
         ],
-        alarm=bool(n_off),
+        alarm=bool(n_off and is_large),
     )

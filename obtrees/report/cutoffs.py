@@ -13,11 +13,11 @@ from matplotlib.axes import Axes
 from ..arrays import FloatArray, IndexArray
 from ..inspection.style import CART, HARD, INK, SOFT, class_colors
 from .outcomes import Outcomes
-from .sections import Section, Table, figure_of, picture, scale
+from .sections import Section, Table, figure_of, legend, picture, scale
 
 # %% ../../nbs/library/report/cutoffs.ipynb #9fb17cc7
 _RATIOS = (1, 3, 10)
-_TABLED = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
+_TABLED = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
 
 
 def _reaching(values: FloatArray, cutoffs: FloatArray) -> IndexArray:
@@ -50,27 +50,21 @@ def _two_classes(outcomes: Outcomes) -> Section:
     def draw_costs(ax: Axes) -> None:
         for ratio, color in zip(ratios, class_colors(len(ratios)), strict=True):
             costs = 100 * (alarms + ratio * misses) / n_rows
-            ax.plot(grid, costs, "-o", ms=5, markevery=[costs.argmin()], color=color, label=f"× {ratio:g}")
-        ax.set_ylim(0, 1.3 * ax.get_ylim()[1])
+            ax.plot(grid, costs, "-o", ms=5, markevery=[costs.argmin()], color=color, label=f"{ratio:g}")
+        ax.set_ylim(bottom=0)
         scale(ax.yaxis, "cost for 100 rows")
-        ax.legend(
-            title="a miss costs",
-            loc="upper center",
-            ncols=4,
-            columnspacing=0.7,
-            handlelength=1,
-            handletextpad=0.4,
-        )
+        legend(ax, *ax.get_legend_handles_labels(), n_columns=4)
         mark_own(ax)
 
     def draw_mistakes(ax: Axes) -> None:
         ax.plot(grid, misses / max(n_positive, 1), color=SOFT, label="positives missed")
         ax.plot(grid, alarms / max(n_rows - n_positive, 1), color=HARD, label="negatives flagged")
         scale(ax.yaxis, "share", is_share=True)
-        ax.legend(loc="center right")
+        legend(ax, *ax.get_legend_handles_labels())
         mark_own(ax)
 
-    cutoffs, rows = np.unique([*_TABLED, own]), []
+    is_last = np.diff(_reaching(outcomes.outputs[:, 1], np.array([*_TABLED, 2]))) < 0  # of those that agree
+    cutoffs, rows = np.unique([*np.array(_TABLED)[is_last], own]), []
     for cutoff, alarm, miss in zip(cutoffs, *_mistakes(outcomes, cutoffs), strict=True):
         found = n_positive - miss
         shares = _share(found + alarm, n_rows), _share(found, n_positive), _share(found, found + alarm)
@@ -88,7 +82,11 @@ def _two_classes(outcomes: Outcomes) -> Section:
         finding.format(*rows[marked], positive=positive),
         [text],
         [
-            picture("Cost, by the price of a miss", "The cost of mistakes against the cut-off.", draw_costs),
+            picture(
+                "The cost, if a miss is this many false alarms",
+                "The cost of mistakes against the cut-off.",
+                draw_costs,
+            ),
             picture(
                 "The two mistakes", "Misses rise with the cut-off, and false alarms fall.", draw_mistakes
             ),
@@ -111,7 +109,7 @@ def _many_classes(outcomes: Outcomes) -> Section:
         ax.plot(grid, wrong / len(sureness), color=SOFT, label="answered wrongly")
         scale(ax.xaxis, "least probability to answer", is_share=True)
         scale(ax.yaxis, "share of all rows", is_share=True)
-        ax.legend(loc="upper left")
+        legend(ax, *ax.get_legend_handles_labels())
 
     rows = [
         (f"{k}%", _share(answered[k], len(sureness)), _share(wrong[k], answered[k]))
@@ -121,7 +119,7 @@ def _many_classes(outcomes: Outcomes) -> Section:
     confusions = [(true, taken, f"{count:,}") for (true, taken), count in pairs.items()]
     return Section(
         "The cost of each cut-off",
-        f"The model is wrong in {rows[0][2]} of the rows, and at least 90% sure of {rows[3][1]} of them all.",
+        f"The model is wrong in {rows[0][2]} of the rows, and at least 90% sure in {rows[3][1]}.",
         ["With more than two classes, a cut-off can leave the rows that the model is unsure of to a person."],
         [picture("Answering only when sure", "Mistakes fall with the cut-off, as more rows are left.", draw)],
         [Table("By cut-off", ("cut-off", "answered", "of those, wrong"), rows)]
@@ -145,7 +143,7 @@ def _numbers(outcomes: Outcomes) -> Section:
         ax.plot(theirs, shares, color=CART, ls="--", label=outcomes.baseline_name)
         scale(ax.xaxis, kind)
         scale(ax.yaxis, "share of rows within it", is_share=True)
-        ax.legend(loc="lower right")
+        legend(ax, *ax.get_legend_handles_labels())
 
     rows = [(f"{k}%", figure_of(ours[k]), figure_of(theirs[k])) for k in (50, 80, 90, 95, 99)]
     return Section(

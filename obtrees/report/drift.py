@@ -16,7 +16,7 @@ from scipy.stats import chi2
 
 from ..arrays import FloatArray
 from ..inspection.style import CART, FAINT, HARD, SOFT
-from ..inspection.words import date, number, rounded
+from ..inspection.words import date, number, shortest
 from .sections import Section, Table, counted, figure_of, label_rows, picture, scale
 from ..tables.columns import Column
 
@@ -53,7 +53,11 @@ class Shift(NamedTuple):
 def _bin_names(column: Column) -> list[str]:
     if column.levels:
         return [*column.levels, "(unseen)", "(blank)"]
-    edges = [date(edge)[:10] if column.kind == "date" else number(rounded(edge, 6)) for edge in column.edges]
+    step = np.diff([column.low, *column.edges, column.high]).min() if column.edges else 0
+    edges = [
+        date(edge)[:10] if column.kind == "date" else number(shortest(edge, step / 20))
+        for edge in column.edges
+    ]
     return [*(f"up to {edge}" for edge in edges), f"over {edges[-1]}" if edges else "any value", "(blank)"]
 
 
@@ -61,6 +65,9 @@ def _shift(column: Column, values: FloatArray) -> Shift:
     names, then = _bin_names(column), np.array(column.shares)
     now = np.bincount(column.bins(values), minlength=len(then)) / len(values)
     if n_levels := len(column.levels):
+        new = np.clip(now[-2] - then[-2], 0, column.novelty)  # as many unseen levels as training foretold
+        then[:n_levels] *= 1 - new / then[:n_levels].sum()
+        then[-2] += new
         order = np.argsort(-then[:n_levels], kind="stable")
         pooled = order[(np.arange(n_levels) >= _MOST_LEVELS) | (then[order] * len(values) < _FEWEST_EXPECTED)]
         if len(pooled) > 1:
@@ -127,8 +134,10 @@ def drift(columns: list[Column], shifts: list[Shift], X: pd.DataFrame) -> Sectio
     moved = [shift for shift in shifts if shift.size != "none"]
     finding = "No column that the model uses has shifted since training."
     if moved:
-        most = f"most of all {moved[0].column.name}, with an index of {moved[0].psi:.2f}"
-        finding = f"{counted(len(moved), 'column')} of {len(shifts):,} shifted since training, {most}."
+        finding = (
+            f"{len(moved):,} of {counted(len(shifts), 'column')} shifted since training. "
+            f"The largest shift is in {moved[0].column.name}, with a stability index of {moved[0].psi:.2f}."
+        )
     text = (
         "The population stability index (PSI) compares a column's distribution here with that in the "
         f"training rows. A shift is moderate from {_MODERATE} and large from {_LARGE}, unless so few rows "

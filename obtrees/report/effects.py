@@ -25,6 +25,7 @@ from obtrees.report.sections import (
     counted,
     figure_of,
     label_rows,
+    legend,
     picture,
     scale,
     short,
@@ -86,7 +87,7 @@ def _draw(effect: _Effect, style: _Style, ax: Axes) -> None:
     column, values, means = effect
     shown = sorted(sorted(style.names, key=lambda k: -np.ptp(means[:, k]))[:3])
     colors, is_listed = class_colors(max(style.names) + 1), column.kind in ("category", "boolean")
-    lines, names = [], [short(style.names[k], 14) for k in shown] if len(shown) > 1 else []
+    lines, names = [], [style.names[k] for k in shown] if len(shown) > 1 else []
     for k in shown:
         color = colors[k] if names else HARD
         if is_listed:
@@ -106,8 +107,7 @@ def _draw(effect: _Effect, style: _Style, ax: Axes) -> None:
     scale(ax.xaxis if is_listed else ax.yaxis, style.subject, style.is_share, 3 if is_listed else 5)
     (ax.set_xlim if is_listed else ax.set_ylim)(style.limits)
     if names:
-        for text, name in zip(ax.legend(lines, ["name"] * len(lines)).get_texts(), names, strict=True):
-            text.set_text(name)  # afterwards, to keep a name that starts with an underscore
+        legend(ax, lines, names)
 
 
 def _style(model: Any, outcomes: Outcomes, effects: list[_Effect]) -> _Style:
@@ -118,7 +118,7 @@ def _style(model: Any, outcomes: Outcomes, effects: list[_Effect]) -> _Style:
         names = {k: f"{100 * level:g}% quantile" for k, level in enumerate(outcomes.quantiles)}
     if outcomes.labels and len(names) == 2:
         names = {k: name for k, name in names.items() if name == outcomes.labels[1]}
-        subject = f"chance of {short(outcomes.labels[1], 12)}"
+        subject = f"chance of {short(outcomes.labels[1], 12)!r}"
     means = np.concatenate([effect.means[:, list(names)] for effect in effects])
     margin = 0.06 * (np.ptp(means) or abs(means.max()) or 1)
     return _Style(names, subject, bool(outcomes.labels), (means.min() - margin, means.max() + margin))
@@ -145,11 +145,10 @@ def effects(model: Any, X: pd.DataFrame, outcomes: Outcomes) -> Section:
     found.sort(key=lambda effect: -np.ptp(effect.means[:, list(style.names)], axis=0).max())
     pictures: list[Picture] = []
     for effect in found:
-        own, name = effect.means[:, list(style.names)], effect.column.name
-        low, high = (
-            figure_of(end, style.is_share) for end in np.sort(own[:, np.ptp(own, axis=0).argmax()])[[0, -1]]
-        )
-        alt = f"{name} moves the {style.subject} between {low} and {high}."
+        k, name = max(style.names, key=lambda k: np.ptp(effect.means[:, k])), effect.column.name
+        low, high = (figure_of(end(effect.means[:, k]), style.is_share) for end in (np.min, np.max))
+        subject = style.subject + f" for {style.names[k]}" * (len(style.names) > 1)
+        alt = f"{name} moves the {subject} between {low} and {high}."
         pictures.append(
             picture(name, alt, partial(_draw, effect, style), effect.column.kind in ("category", "boolean"))
         )

@@ -38,6 +38,11 @@ class Claim(NamedTuple):
     variance: FloatArray
     is_share: bool = False
 
+    @property
+    def slight_gap(self) -> float:
+        """A gap between claim and truth that is too small to matter: 2 points, where the share is 20%."""
+        return 0.05 * float(self.actual.std())
+
 
 def _share_claim(subject: str, expected: FloatArray, happened: Any) -> Claim:
     return Claim(subject, expected, happened.astype(np.float64), expected * (1 - expected), is_share=True)

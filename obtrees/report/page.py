@@ -48,7 +48,8 @@ thead th { border-bottom-color: #888; vertical-align: bottom; }
 th:first-child { text-align: left; padding-left: 0; min-width: 4.5em; } tbody th { font-weight: 400; }
 .marked * { font-weight: 700; background: #eaf3f9; }
 pre { font-size: .85rem; background: #f6f7f8; padding: .8rem; white-space: pre-wrap; }
-pre span { display: inline-block; box-sizing: border-box; width: 100%; padding-left: 4ch; text-indent: -4ch; }
+pre span { display: inline-block; box-sizing: border-box; width: 100%; padding-left: var(--hang);
+  text-indent: calc(-1 * var(--hang)); }
 summary { cursor: pointer; color: #0065a0; margin: .5rem 0; }
 @media (max-width: 480px) {
   table { font-size: .8rem; } th, td { padding: .25rem; } pre { font-size: .72rem; } }
@@ -72,7 +73,8 @@ so the scores below flatter it. For a fair judgement, use rows that it has not s
 {% for paragraph in section.text %}<p>{{ paragraph }}</p>{% endfor %}
 {% for listing in section.listings %}
 {% if listing.caption %}<details><summary>{{ listing.caption }}</summary>{% endif %}
-<pre>{% for line in listing.text.splitlines() %}<span>{{ line }}</span>
+<pre>{% for line in listing.text.splitlines() -%}
+<span style="--hang: {{ line | hang }}ch">{{ line }}</span>
 {% endfor %}</pre>{% if listing.caption %}</details>{% endif %}
 {% endfor %}<div class="blocks">
 {% for picture in section.pictures %}<figure><figcaption>{{ picture.caption }}</figcaption>
@@ -112,5 +114,6 @@ def render_page(
     about += " Targets and predictions are rates for one unit of exposure." * (exposure is not None)
     pages = jinja2.Environment(autoescape=True, finalize=lambda v: one_line(v) if type(v) is str else v)
     pages.filters["base64"] = lambda text: b64encode(text.encode()).decode()
+    pages.filters["hang"] = lambda line: min(len(line) - len(line.lstrip("|`- ")) + 2, 22)
     content = {"target": target, "about": about, "flatters": are_training_rows(shifts), "sections": sections}
     return pages.from_string(_TEMPLATE).render(content, style=_STYLE)

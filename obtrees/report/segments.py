@@ -8,6 +8,7 @@ __all__ = ['segments']
 # %% ../../nbs/library/report/segments.ipynb #1ee31ecd
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -79,7 +80,7 @@ def _segments(column: Column, cells: pd.Series, outcomes: Outcomes) -> Iterator[
         gap, gap_error = group_means(claim.actual - claim.expected, weight, group, claim.variance)
         excess, bias = (
             (loss - overall) / (loss_error + 1e-9 * overall + 1e-300),
-            gap / (gap_error + tiny + 1e-300),
+            gap / (gap_error + tiny + 1e-300) * (np.abs(gap) > claim.slight_gap),
         )
         for k in np.flatnonzero((sizes >= _FEWEST_ROWS) & (sizes < len(group))).tolist():
             name = names[present[k]] if present[k] >= 0 else f"{column.name} is blank"
@@ -104,6 +105,8 @@ _MOST_COLUMNS = 200
 
 def segments(columns: list[Column], X: pd.DataFrame, outcomes: Outcomes) -> Section:
     """Find the weak segments of `X`, by the model's `columns` and then by the table's others."""
+    if outcomes.loss == "squared_error":  # absolute errors have the target's units, and thinner tails
+        outcomes = replace(outcomes, loss="absolute_error")
     known, title = {column.name: column for column in columns}, "Segments where it is weak"
     every = [*columns, *(Column(name, "ignored") for name in X if name not in known)][:_MOST_COLUMNS]
     tested = [segment for column in every for segment in _segments(column, X[column.name], outcomes)]
@@ -137,7 +140,7 @@ def segments(columns: list[Column], X: pd.DataFrame, outcomes: Outcomes) -> Sect
     claims = [row(segment, claim.expected, claim.actual, is_share=claim.is_share) for segment in off]
     if off:
         where, _, claimed, actual = claims[0]
-        finding += f" Where {where}, the model expects a {claim.subject} of {claimed}, but it is {actual}."
+        finding += f" Where {where}, the {claim.subject} is {actual}, but the model expects {claimed}."
     text = (
         f"{counted(len(tested), 'segment')} of at least {_FEWEST_ROWS} rows were compared, also by columns "
         "that the model does not use. A high loss may only mean that a segment is hard to predict; the "
