@@ -81,7 +81,7 @@ def test_a_score_that_cannot_be_tuned_for_is_pointed_out():
 
 
 def test_the_held_out_fit_leaves_no_trace_in_the_model(run, folder):
-    command = "fit birds.csv --target species --max-depth 1 --smallest"
+    command = "fit birds.csv --target species --max-depth 1"
     assert run(f"{command} --out a.json").status == run(f"{command} --no-holdout --out b.json").status == 0
     assert (folder / "a.json").read_bytes() == (folder / "b.json").read_bytes()
 
@@ -232,8 +232,7 @@ def loans(folder):
 
 def test_fit_says_what_a_rare_class_model_is_good_for(run, loans):
     result = run(
-        "fit loans.csv --target late --loss log_loss --max-leaf-nodes 2 --scoring average_precision "
-        "--out other.json"
+        "fit loans.csv --target late --max-depth 1 --alpha 1 --scoring average_precision --out other.json"
     )
     found = figures(result.out)
     assert found["AUC"][0] > 0.7 and found["AUC"][1] == 0.5 and found["log loss"][0] < found["log loss"][1]
@@ -346,5 +345,5 @@ def test_a_row_number_under_another_name_is_pointed_out(run, birds):
 
 
 def test_f1_takes_the_second_label_as_positive(run, loans):
-    result = run("fit loans.csv --target late --max-leaf-nodes 2 --balanced --scoring f1 --out other.json")
+    result = run("fit loans.csv --target late --max-depth 1 --balanced --scoring f1 --out other.json")
     assert figures(result.out)["f1"][0] > 0.3 and obtrees.load("other.json").scoring == "f1"

@@ -15,7 +15,7 @@ from obtrees import TAOBoostingClassifier, TAOBoostingRegressor, TAORegressor, o
 from obtrees.core.tree import LinearLeaves
 from obtrees.core.tree_sum import Link, TreeSum
 
-pytestmark = pytest.mark.filterwarnings("ignore:An ONNX output is named")
+pytestmark = pytest.mark.filterwarnings("ignore:An ONNX output is named", "ignore:Column .* holds")
 every_engine = pytest.mark.parametrize("engine", [*ENGINES, "onnx"])
 TRAIN, LATER = messy_table(200), messy_table(100, seed=1, unseen=True)
 NUMBERS = np.random.default_rng(0).normal(size=(400, 3))

@@ -53,7 +53,7 @@ class Shift(NamedTuple):
 def _bin_names(column: Column) -> list[str]:
     if column.levels:
         return [*column.levels, "(unseen)", "(blank)"]
-    step = np.diff([column.low, *column.edges, column.high]).min() if column.edges else 0
+    step = min(np.diff(np.unique([column.low, *column.edges, column.high])), default=0)
     edges = [
         date(edge)[:10] if column.kind == "date" else number(shortest(edge, step / 20))
         for edge in column.edges
