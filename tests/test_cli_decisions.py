@@ -13,7 +13,8 @@ from sklearn import metrics
 import obtrees
 from obtrees.cli import main
 
-CARD = "--model boosting --max-parameters 30 --increasing debt --decreasing income --threshold 0.2 --positive bad"
+CARD = "--model boosting --max-parameters 30 --increasing debt --decreasing income"
+CARD += " --threshold 0.2 --positive bad"
 
 
 @pytest.fixture(scope="module")
@@ -103,9 +104,7 @@ def test_what_is_unclear_is_refused(run, options, message):
 
 @pytest.mark.parametrize("model", ["--max-leaf-nodes 2", "--model boosting --max-parameters 8"])
 def test_counts_over_an_exposure(run, loans, model):
-    fitted = run(
-        f"fit claims.csv --target claims --task regression --loss poisson --exposure years {model} --out r.json"
-    )
+    fitted = run(f"fit claims.csv --target claims --loss poisson --exposure years {model} --out r.json")
     assert figures(fitted.out)["held-out deviance explained"][0] > 0.3
     assert "years" not in obtrees.load("r.json").feature_names_in_
     rate = table_of(run("predict r.json claims.csv"))["prediction"]

@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import is_regressor
 
+import obtrees
 from ..arrays import FloatArray
 from .files import check_out, deliver, read
 from .scores import check_scoring, confusion, score_lines
@@ -53,6 +54,6 @@ def report(options: Namespace) -> str:
     model = load_model(options)
     X, y, exposure, target = _labelled_rows(options, model)
     rows = "standard input" if options.file == "-" else Path(options.file).name
-    source = f"The model {Path(options.model).name} on {rows}"
+    source = f"Written by obtrees {obtrees.__version__} from {Path(options.model).name} and {rows}"
     deliver(render_page(model, X, y, exposure, target=target, source=source), options.out)
     return f"saved to {options.out}\n"

@@ -42,7 +42,7 @@ def set_cutoff(model: Any, classes: list[Any], options: Namespace) -> None:
         return
     if len(classes) != 2:
         found = "predicts a number" if is_regressor(model) else f"has {len(classes)}"
-        raise ValueError(f"--threshold and --positive need a model of two classes, but this one {found}.")
+        raise ValueError(f"--threshold and --positive need two classes, but this model {found}.")
     if options.positive is not None:
         model.set_params(pos_label=find_label(classes, options.positive, "--positive"))
     elif model.pos_label is None and not second_is_yes(classes):

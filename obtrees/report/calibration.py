@@ -53,8 +53,8 @@ def calibration(outcomes: Outcomes) -> Section:
     def spell(value: float) -> str:
         return figure_of(value, claim.is_share)
 
-    gap = np.average(gaps, weights=np.bincount(group, weight))
-    overall = [spell(np.average(values, weights=weight)) for values in (claim.expected, claim.actual)]
+    gap = float(np.average(gaps, weights=np.bincount(group, weight)))
+    overall = [spell(float(np.average(values, weights=weight))) for values in (claim.expected, claim.actual)]
     finding = (
         f"The {claim.subject} is {overall[1]}, where the model expects {overall[0]}. "
         f"In {n_off or 'none'} of {counted(len(gaps), 'group')} of like predictions, "

@@ -39,7 +39,7 @@ def _two_classes(outcomes: Outcomes) -> Section:
     own = 0.5 if outcomes.threshold is None else outcomes.threshold
     implied = [float(f"{(1 - own) / own:.2g}")] if 0 < own < 1 else []
     ratios, positive = sorted({*_RATIOS, *implied}), repr(outcomes.labels[1])
-    n_rows, n_positive = len(outcomes.y), np.count_nonzero(outcomes.y)
+    n_rows, n_positive = len(outcomes.y), int(outcomes.y.sum())
     grid = np.linspace(0, min(1.05 * max(outcomes.outputs[:, 1].max(), own), 1), 201)
     alarms, misses = _mistakes(outcomes, grid)
 

@@ -146,7 +146,7 @@ def effects(model: Any, X: pd.DataFrame, outcomes: Outcomes) -> Section:
     pictures: list[Picture] = []
     for effect in found:
         k, name = max(style.names, key=lambda k: np.ptp(effect.means[:, k])), effect.column.name
-        low, high = (figure_of(end(effect.means[:, k]), style.is_share) for end in (np.min, np.max))
+        low, high = (figure_of(end, style.is_share) for end in np.sort(effect.means[:, k])[[0, -1]])
         subject = style.subject + f" for {style.names[k]}" * (len(style.names) > 1)
         alt = f"{name} moves the {subject} between {low} and {high}."
         pictures.append(

@@ -12,7 +12,6 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-import obtrees
 from ..arrays import FloatArray
 from ..inspection.words import one_line
 from .calibration import calibration
@@ -110,7 +109,7 @@ def render_page(
         segments(columns, X, outcomes),
         drift(columns, shifts, X),
     ]
-    about = f"{source}: {counted(len(X), 'row')}. Written by obtrees {obtrees.__version__}."
+    about = f"{source}, on {counted(len(X), 'row')}."
     about += " Targets and predictions are rates for one unit of exposure." * (exposure is not None)
     pages = jinja2.Environment(autoescape=True, finalize=lambda v: one_line(v) if type(v) is str else v)
     pages.filters["base64"] = lambda text: b64encode(text.encode()).decode()

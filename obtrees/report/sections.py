@@ -12,7 +12,7 @@ import unicodedata
 import warnings
 from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -91,7 +91,9 @@ _BESIDE_NUMBERS, _BESIDE_LABELS = 0.2, 0.43  # the left margin, as a share of th
 
 def picture(caption: str, alt: str, draw: Callable[[Axes], object], labelled: bool = False) -> Picture:
     """Return what `draw` puts on new axes. A `labelled` picture has room for text on its left."""
-    settings = {name: matplotlib.rcParamsDefault[name] for name in ("text.usetex", "font.family")} | _STYLE
+    settings: Any = {
+        name: matplotlib.rcParamsDefault[name] for name in ("text.usetex", "font.family")
+    } | _STYLE
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure, left = Figure(figsize=(3.8, 2.9)), _BESIDE_LABELS if labelled else _BESIDE_NUMBERS
