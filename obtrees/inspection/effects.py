@@ -44,11 +44,11 @@ def step_shares(pushes: FloatArray) -> tuple[FloatArray, BoolArray]:
     return carried * along / np.maximum(P, 1e-300) * (1 + N / both) - against / both, carried[:, 0]
 
 # %% ../../nbs/library/inspection/effects.ipynb #3523f921
-def _taken_back(shared: FloatArray, steps: FloatArray) -> FloatArray:
+def _taken_back(effects: FloatArray, in_vain: FloatArray, steps: FloatArray) -> FloatArray:
     """Shrink those of the (rows, columns, views) effects that the (rows, views) `steps` oppose."""
-    opposed = shared * (np.sign(shared) == -np.sign(steps[:, None]))
+    opposed = effects * (in_vain != 0) * (np.sign(effects) == -np.sign(steps[:, None]))
     size = np.maximum(np.abs(opposed).sum(axis=1), np.abs(steps))
-    return shared - opposed * (np.abs(steps) / np.maximum(size, 1e-300))[:, None]
+    return effects - opposed * (np.abs(steps) / np.maximum(size, 1e-300))[:, None]
 
 # %% ../../nbs/library/inspection/effects.ipynb #e53ac409
 def _leaf_effects(
@@ -79,7 +79,7 @@ def _tree_effects(
 ) -> tuple[IndexArray, FloatArray, FloatArray]:
     """Return the groups, each 2 * column + is_flag, and their effects and vain pushes."""
     groups, starts, group = np.unique(2 * wording.owners[features] + wording.is_flag[features], True, True)
-    own, shared, in_vain = np.zeros((3, len(X), len(groups), views.shape[2]))
+    own, in_vain = np.zeros((2, len(X), len(groups), views.shape[2]))
     offsets, averages, uncredited = X - wording.typical[features], node_predictions(tree), 0 * own[:, 0]
     for node, rows in _arrivals(tree, leaves_of(tree, X)):
         if tree.linear is not None and tree.left[node] < 0:
@@ -96,10 +96,10 @@ def _tree_effects(
         pushes = offsets[np.ix_(rows, used)] * weights
         pushes[~pushes.any(axis=1)] = np.abs(weights) * wording.scaling.spread[features[used]]  # all typical
         shares, carried = step_shares(np.add.reduceat(pushes, firsts, axis=1))
-        for credited, chosen in [(shared, carried), (in_vain, ~carried)]:
+        for credited, chosen in [(own, carried), (in_vain, ~carried)]:
             credited[np.ix_(rows[chosen], here)] += shares[chosen, :, None] * step[chosen, None]
         uncredited[rows[~carried]] += step[~carried]
-    return groups, own + _taken_back(shared, uncredited), in_vain
+    return groups, _taken_back(own, in_vain, uncredited), in_vain
 
 
 def effects_of(total: TreeSum, X: Any, wording: Wording, views: FloatArray) -> Effects:

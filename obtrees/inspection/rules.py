@@ -93,9 +93,10 @@ _MOST_AMOUNTS = 8
 
 
 def amounts_by_level(wording: Wording, choice: Choice, spell: Callable[[float], str]) -> str:
-    """List what each state of a column adds. Those that add what an unseen level does are "others"."""
-    others = spell(choice.amounts[None])
-    listed = [(state, text) for state, value in choice.amounts.items() if (text := spell(value)) != others]
+    """List what each state of a column adds. "Others" add what an unseen level does."""
+    texts = {state: spell(value) for state, value in choice.amounts.items()}
+    others = texts.pop(None)
+    listed = [(state, text) for state, text in texts.items() if choice.order or text != others]
     more = []
     if wording.max_terms is not None and len(listed) > _MOST_AMOUNTS + 1:
         listed.sort(key=lambda pair: -abs(choice.amounts[pair[0]] - choice.amounts[None]))

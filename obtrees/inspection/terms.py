@@ -80,8 +80,11 @@ def _without_binary_slope(tree: Tree, wording: Wording) -> Tree:
     return replace(split, support=np.array([1, 1 - share, share]))
 
 # %% ../../nbs/library/inspection/terms.ipynb #18b01d49
-def _base(tree: Tree, output: int) -> float:
+def _base(tree: Tree, output: int, wording: Wording) -> float:
     if (linear := tree.linear) is None:
+        root = tree.weights[0]
+        if tree.n_nodes == 3 and wording.of_categories[root != 0].any() and wording.is_threshold(root):
+            return float(tree.values[(tree.left if root[root != 0][0] > 0 else tree.right)[0], output])
         values, support = tree.values[tree.leaves, output].tolist(), tree.support[tree.leaves].tolist()
         count = Counter(values)
         return max(zip(map(count.__getitem__, values), support, values, strict=True))[2]
@@ -110,6 +113,6 @@ def terms_of(total: TreeSum, wording: Wording) -> tuple[FloatArray, list[Term]]:
     for weight, tree in zip(total.weights, total.trees, strict=True):
         tree = _without_binary_slope(_weighted(tree, weight), wording)
         for output in range(tree.n_classes):
-            start[output] += (base := _base(tree, output))
+            start[output] += (base := _base(tree, output, wording))
             terms += _terms_of(tree, output, base, wording.scaling.spread)
     return start, sorted(terms, key=lambda term: -term.strength)
