@@ -63,7 +63,7 @@ def as_rates(counts: Any, cells: pd.Series) -> tuple[FloatArray, FloatArray]:
     exposure = Column(str(cells.name)).read(cells)
     if n_wrong := np.count_nonzero(~(exposure > 0)):
         raise ValueError(
-            f"The exposure {cells.name!r} must be above zero, but is blank, zero or negative in {n_wrong:,} of "
-            f"{len(cells):,} rows."
+            f"The exposure {cells.name!r} must be above zero, but is blank, zero or negative in "
+            f"{n_wrong:,} of {len(cells):,} rows."
         )
     return counts.astype(np.float64) / exposure, exposure

@@ -19,9 +19,9 @@ from ..inspection.style import CART, HARD, class_colors
 from ..inspection.words import date
 from .outcomes import Outcomes
 from obtrees.report.sections import (
+    Listing,
     Picture,
     Section,
-    Table,
     counted,
     figure_of,
     label_rows,
@@ -157,11 +157,11 @@ def effects(model: Any, X: pd.DataFrame, outcomes: Outcomes) -> Section:
         "column, and keep their others. It shows what the model does, which need not be cause and effect. "
         f"A category shows its {_N_LEVELS} commonest levels."
     )
-    others = [(column.name,) for column in columns[_MOST_FIGURES:]]
+    others = ", ".join(column.name for column in columns[_MOST_FIGURES:])
     return Section(
         title,
         f"The model uses {counted(len(columns), 'column')}. {pictures[0].alt}",
         [text],
         pictures,
-        [Table("Further columns, which do less", ("column",), others)] * bool(others),
+        listings=[Listing(others, "Further columns, which do less and are not drawn")] * bool(others),
     )

@@ -39,8 +39,8 @@ dt { font-weight: 600; } dt span { color: #a04400; font-weight: 400; } dd { marg
 figure { margin: 0; width: 22rem; max-width: 100%; break-inside: avoid; }
 img { width: 100%; height: auto; }
 figcaption, caption { font-size: .9rem; font-weight: 600; text-align: left; padding-bottom: .3rem; }
-table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; max-width: 100%;
-  min-width: min(20rem, 100%); }
+table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; width: 100%; }
+.table { min-width: min(22rem, 100%); max-width: 100%; overflow-x: auto; }
 th, td { padding: .25rem .6rem; text-align: right; border-bottom: 1px solid #e4e4e4; vertical-align: top; }
 thead th, td { overflow-wrap: normal; } td.long { overflow-wrap: anywhere; text-align: left; }
 thead th { border-bottom-color: #888; vertical-align: bottom; }
@@ -51,7 +51,7 @@ pre span { display: inline-block; box-sizing: border-box; width: 100%; padding-l
   text-indent: calc(-1 * var(--hang)); }
 summary { cursor: pointer; color: #0065a0; margin: .5rem 0; }
 @media (max-width: 480px) {
-  table { font-size: .8rem; } th, td { padding: .25rem; } pre { font-size: .72rem; } }
+  table { font-size: .76rem; } th, td { padding: .25rem; } pre { font-size: .72rem; } }
 """
 
 _TEMPLATE = """<!doctype html>
@@ -80,12 +80,12 @@ so the scores below flatter it. For a fair judgement, use rows that it has not s
 <img alt="{{ picture.alt }}" width="380" height="290"
  src="data:image/svg+xml;base64,{{ picture.svg | base64 }}">
 </figure>{% endfor %}
-{% for table in section.tables %}<table><caption>{{ table.caption }}</caption>
+{% for table in section.tables %}<div class="table"><table><caption>{{ table.caption }}</caption>
 <thead><tr>{% for name in table.header %}<th scope="col">{{ name }}</th>{% endfor %}</tr></thead><tbody>
 {% for row in table.rows %}<tr{% if loop.index0 == table.marked %} class="marked"{% endif %}>
 <th scope="row">{{ row[0] }}</th>{% for cell in row[1:] %}
 <td{% if cell | length > 22 %} class="long"{% endif %}>{{ cell }}</td>{% endfor %}</tr>
-{% endfor %}</tbody></table>{% endfor %}</div></section>
+{% endfor %}</tbody></table></div>{% endfor %}</div></section>
 {% endfor %}</main></body></html>
 """
 
