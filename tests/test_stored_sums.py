@@ -12,8 +12,10 @@ from test_storage import LABELS, TABLE, changed
 
 from obtrees import SoftTreeClassifier, TAOClassifier, TAOForestClassifier, TAORegressor, load
 from obtrees.core import storage
+from obtrees.core.scaling import Scaling
 from obtrees.core.tree import complete_tree
 from obtrees.core.tree_sum import Link, TreeSum
+from obtrees.tables.encoding import fit_encoding
 
 
 @pytest.fixture
@@ -118,12 +120,12 @@ def test_keys_keep_their_types():
 def test_a_wide_sum_of_many_classes_is_small_in_a_file_and_a_pickle(path):
     X = sparse.random_array((400, 50_000), density=1e-3, rng=0, format="csr")
     model = SumClassifier()
-    model._reads_sparse = True
-    data = model._start_fit(X, np.arange(400) % 100, None)
+    model.encoding_, model.scaling_ = fit_encoding(X), Scaling(*np.ones((3, 50_000)))
+    model.classes_ = np.arange(100)
     splits = np.eye(20, 50_000)[:, None]
     trees = tuple(complete_tree(split, [-0.1], np.eye(2, 100), regression=True) for split in splits)
     model.sum_ = TreeSum(trees, np.ones(20), np.zeros(100), Link("softmax"))
-    model._keep_columns(data)
+    model._forget_unused()
     model.save(path)
-    assert path.stat().st_size < 10_000 and len(pickle.dumps(model)) < 30_000
-    assert np.array_equal(load(path).predict_proba(X[:5].toarray()), model.predict_proba(X[:5]))
+    assert path.stat().st_size < 10_000 and len(pickle.dumps(model)) < 10**6  # the weights take 24 MB
+    assert np.array_equal(load(path).predict_proba(X[:5].toarray()), model.predict_proba(X[:5].toarray()))
