@@ -122,7 +122,8 @@ def _values(named: NamedTree, row: pd.DataFrame) -> str:
     by_column = np.bincount(wording.owners, influence, len(named.encoding.columns))
     cells = sorted(cells_of(row, named.encoding)[1].items(), key=lambda item: -by_column[item[0]])
     shown = [
-        f"{one_line(wording.encoding.columns[i].name)} = {spell_cell(c.iloc[0])}"
+        f"{one_line(wording.column(i).name)} = "
+        + spell_cell(c.iloc[0], next(iter(wording.scaling.scale[wording.parts(i)]), 0.0))
         for i, c in cells[:_MOST_VALUES]
     ]
     return (
@@ -136,7 +137,7 @@ def _trace(named: NamedTree, row: pd.DataFrame) -> list[str]:
     """The traced row's cells, and in a hard tree the path that it takes."""
     if named.tree.soft:
         return [_values(named, row)]
-    *splits, leaf = named.tree.path_to((visits(named, row) * named.tree.is_leaf).argmax())
+    *splits, leaf = named.tree.path_to(int((visits(named, row) * named.tree.is_leaf).argmax()))
     return [_values(named, row), "its path: " + "".join(f"node {one} → " for one in splits) + f"leaf {leaf}"]
 
 
