@@ -32,6 +32,7 @@ from obtrees import (
     SoftTreeRegressor,
     TAOClassifier,
     TAORegressor,
+    Tree,
     counterfactual,
     explain,
     export_text,
@@ -255,7 +256,11 @@ def test_a_forest_points_to_its_trees():
 
 
 def test_a_very_deep_tree_prints_and_draws():
-    model = random_model(NUMBERS[:, :2], 1100, chain=True, density=1)
+    nodes = np.arange(2201)
+    left, ones = np.where(nodes % 2 == 0, nodes + 1, -1), np.ones((2201, 1))
+    left[-1] = -1
+    chain = Tree(left, np.where(left < 0, -1, left + 1), ones, -nodes, np.eye(2)[nodes // 2 % 2], ones[:, 0])
+    model = model_of(chain, NUMBERS[:, :1], [0, 1])
     assert model.get_depth() > 1000 and export_text(model).count("leaf") == 1101
     assert_legible(plot_tree(model))
 

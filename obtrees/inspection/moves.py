@@ -112,11 +112,11 @@ def level_number(level: str) -> float | None:
 
 
 def _as_level(text: str, old: pd.Series) -> Any:
-    known = old.cat.categories if isinstance(old.dtype, pd.CategoricalDtype) else []
+    known = old.cat.categories if isinstance(old.dtype, pd.CategoricalDtype) else old[:0]
     for level in known:
         if level_text(level) == text:
             return level
-    if old.dtype.kind in "iuf" and (value := level_number(text)) is not None:
+    if known.dtype.kind in "iuf" and (value := level_number(text)) is not None:
         return int(text) if value.is_integer() else value
     return text
 
