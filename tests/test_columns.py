@@ -167,3 +167,17 @@ def test_a_warm_start_takes_up_a_column_that_was_unused(more_levels):
     y = later["x"] + 2 * (later["plan"] == "secret a") > 0
     assert model.fit(later, y).score(later, y) > 0.98
     assert model.fit(later.drop(columns="email"), y).score(later, y) > 0.98
+
+
+@pytest.mark.parametrize("n_rows", [100, 1000])
+def test_a_warm_start_on_new_rows_keeps_what_the_towns_told(n_rows):
+    (X, effect), (X_new, effect_new) = towns(4000, 400), towns(n_rows, 400, seed=1)
+    model = TAORegressor(random_state=0, warm_start=True).fit(X, effect + noise(4000) / 2)
+    assert model.fit(X_new, effect_new + noise(n_rows, 1) / 2).score(X, effect) > 0.7
+
+
+def test_cross_validation_bears_a_mark_that_one_fold_lacks():
+    X = pd.DataFrame({"dose": ["<5", *map(str, range(5, 104))]})
+    with pytest.warns(UserWarning, match="'<5'"):
+        model = TAOClassifierCV(alphas=[1], cv=2, random_state=0).fit(X, np.arange(100) > 50)
+    assert model.predict(pd.DataFrame({"dose": ["20.5", "80.5"]})).tolist() == [False, True]

@@ -96,6 +96,7 @@ VARIANTS = {
     "group names": "Where,,What,,,\n" + CSV,
     "units": CSV.replace("label\n", "label\n,,EUR,pieces,,\n"),
     "totals": CSV + "Total,,1230.375,46207,,\nSource: the ledger\n",
+    "code fence": f"```csv\n{CSV}```\n",
     "repeated header": CSV + CSV.partition("\n")[0],
     "gzip": gzip.compress(CSV.encode()),
     "xlsx": saved("to_excel"),

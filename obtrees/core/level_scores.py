@@ -109,7 +109,9 @@ def _scored(column: Column, levels: _Levels, targets: Any, dealt: IndexArray) ->
     by_fold = np.array(
         [levels._replace(n_cases=levels.n_cases - own).scores(parts, prior_cases) for own in dealt.T]
     )
-    if column.scores:
+    if column.scores and not prior_cases.size:
+        by_fold = np.array([np.transpose(column.scores)] * _N_FOLDS)
+    elif column.scores:
         by_fold = by_fold @ np.linalg.lstsq(scores, np.transpose(column.scores))[0]
     else:
         column = replace(column, scores=tuple(map(tuple, (scores.T.round(_DECIMALS) + 0.0).tolist())))

@@ -6,6 +6,7 @@
 __all__ = ['Column', 'IgnoredColumnsWarning', 'BLANKS', 'level_text']
 
 # %% ../../nbs/library/tables/columns.ipynb #0922a277
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from obtrees.tables.values import (
     as_numbers,
     as_texts,
     holds_text,
+    is_number,
     level_text,
     number_key,
     text_key,
@@ -48,6 +50,7 @@ class Column:
     ordered : whether a category's feature is the rank of its level.
     common : in a category of many levels, those that have an indicator; otherwise None.
     scores : in a category of many levels, a few lookups, each with a number for every level.
+    from_text : whether the numbers came as text.
     marks : texts among the numbers, such as "<5", that count as blanks.
     edges, shares : the upper ends of the `bins` of numbers, and the share of the training rows in each bin.
     novelty : the share of later rows that are expected to hold an unseen level.
@@ -67,6 +70,7 @@ class Column:
     ordered: bool = False
     common: tuple[str, ...] | None = None
     scores: tuple[tuple[float, ...], ...] = ()
+    from_text: bool = False
     marks: tuple[str, ...] = ()
     edges: tuple[float, ...] = ()
     shares: tuple[float, ...] = ()
@@ -115,7 +119,7 @@ class Column:
         if self.kind == "category":
             return _read_levels(values, self._positions, self.ordered)
         try:
-            numbers = as_days(values) if self.kind == "date" else as_numbers(values, self.marks)
+            numbers = as_days(values) if self.kind == "date" else as_numbers(values, _marks_in(self, values))
         except ValueError as error:
             raise ValueError(f"Column {self.name!r} should hold {self.kind}s, but {error}.") from None
         if np.isinf(numbers).any():
@@ -152,6 +156,18 @@ def _read_levels(values: pd.Series, positions: dict[str, int], ordered: bool) ->
             return np.append(np.maximum.accumulate(ranks.clip(min=known[0])), np.nan)[values.cat.codes]
     codes, texts = as_texts(values)
     return np.append(find(texts), np.nan)[codes]
+
+# %% ../../nbs/library/tables/columns.ipynb #c60bd003
+def _marks_in(column: Column, values: pd.Series) -> set[str]:
+    marks = set(column.marks)
+    if column.from_text and holds_text(values):
+        codes, texts = as_texts(values)
+        new = [i for i, text in enumerate(texts) if not (is_number(text) or text.strip() in marks)]
+        if 0 < (share := np.isin(codes, new).mean()) <= 0.1:
+            message = f"Column {column.name!r} holds texts such as {texts[new[0]][:40]!r} in {share:.1%} of the rows."
+            warnings.warn(f"{message} They are read as blank.", stacklevel=2)
+            marks |= {texts[i].strip() for i in new}
+    return marks
 
 # %% ../../nbs/library/tables/columns.ipynb #915cbe70
 class IgnoredColumnsWarning(UserWarning):

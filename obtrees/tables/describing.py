@@ -25,6 +25,7 @@ from obtrees.tables.values import (
     as_days,
     as_numbers,
     as_texts,
+    is_number,
     level_text,
     parse_days,
     parse_number,
@@ -197,17 +198,9 @@ def are_codes(texts: list[str], codes: IndexArray) -> bool:
 _FEW_MARKS = 5
 
 
-def _is_number(text: str) -> bool:
-    try:
-        parse_number(text)
-    except ValueError:
-        return False
-    return True
-
-
 def _marks_among_numbers(name: str, texts: list[str]) -> tuple[str, ...] | None:
     """Return the texts that are no numbers, or None if the column is not one of numbers."""
-    strays = tuple(sorted({text.strip() for text in texts if not _is_number(text)}))
+    strays = tuple(sorted({text.strip() for text in texts if not is_number(text)}))
     if strays and len(texts) - len(strays) < max(_FEW_VALUES, 4 * len(strays)):
         return None
     if strays:
@@ -227,7 +220,7 @@ def _describe_spelled(name: str, values: pd.Series, counts: FloatArray | None, t
     if words - BLANKS and words.isdisjoint(TRUTH) and not are_codes(texts, codes):
         if (marks := _marks_among_numbers(name, texts)) is not None:
             [column] = describe_numbers([name], as_numbers(values, marks)[:, None], counts=counts)
-            return replace(column, marks=marks)
+            return replace(column, marks=marks, from_text=True)
         try:
             days = np.append(parse_days(texts), np.nan)[codes, None]
         except ValueError:

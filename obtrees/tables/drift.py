@@ -70,20 +70,31 @@ def _other_unit(column: Column, is_span: bool, numbers: FloatArray) -> tuple[Boo
         return tiny, f"may be in another unit: it is far smaller than its usual size in training, {usual:g},"
     return None
 
-# %% ../../nbs/library/tables/drift.ipynb #1e7a7548
+# %% ../../nbs/library/tables/drift.ipynb #a3af404e
+_SAMPLE_ROWS = 500
+
+
+def _drift(column: Column, values: pd.Series | None, numbers: FloatArray) -> tuple[BoolArray, str] | None:
+    blank = np.isnan(numbers)
+    if _are_too_many(blank, column.shares[-1] if column.shares else 0.5 * column.flagged, 0.5):
+        return blank, "is blank, far more often than in training,"
+    if column.kind == "category":
+        return _new_levels(column, values, numbers)
+    is_span = values is not None and values.dtype.kind == "m"
+    return None if column.kind == "date" else _other_unit(column, is_span, numbers)
+
+
 def report_drift(column: Column, values: pd.Series | None, numbers: FloatArray) -> None:
     """Warn if the later `values` of a column, which it has read as `numbers`, are unlike those in training.
 
     `values` is None where they were plain numbers already.
     """
-    blank, found = np.isnan(numbers), None
-    if _are_too_many(blank, column.shares[-1] if column.shares else 0.5 * column.flagged, 0.5):
-        found = blank, "is blank far more often than in training:"
-    elif column.kind == "category":
-        found = _new_levels(column, values, numbers)
-    elif column.kind != "date":
-        found = _other_unit(column, values is not None and values.dtype.kind == "m", numbers)
-    if found and (n_rows := np.count_nonzero(found[0])):
+    is_plain = values is None and column.kind == "number" and not column.duration
+    if is_plain and (
+        len(numbers) < 3 or not _drift(column, None, numbers[:: len(numbers) // _SAMPLE_ROWS + 1])
+    ):
+        return
+    if (found := _drift(column, values, numbers)) and (n_rows := np.count_nonzero(found[0])):
         warnings.warn(
             f"Column {column.name!r} {found[1]} in {n_rows / len(numbers):.0%} of the rows "
             f"({n_rows:,} of {len(numbers):,}). Their predictions may be wrong.",

@@ -164,9 +164,8 @@ def _note_text(shape: _Shape, cells: list[str]) -> str:
 
 def _is_note(shape: _Shape, cells: list[str], after_gap: bool = False) -> bool:
     text = _note_text(shape, cells)
-    return bool(
-        re.search(":( |$)", text) or (" " in text and (after_gap or len(cells) == 1 or shape.words(cells)))
-    )
+    stands_out = after_gap or len(cells) == 1 or bool(shape.words(cells))
+    return bool(re.search(r":( |$)", text) or (stands_out and re.search(r" |^\W+$", text)))
 
 
 def _is_units(shape: _Shape, cells: list[str], below: list[list[str]]) -> bool:

@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/library/tables/values.ipynb #81098c92
 import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,17 @@ def parse_number(text: str) -> float:
         raise ValueError(f"it holds {text[:40]!r}") from None
 
 
-def as_numbers(values: pd.Series, marks: tuple[str, ...] = ()) -> FloatArray:
+def is_number(text: str) -> bool:
+    """Tell whether a text is a number or a blank."""
+    try:
+        parse_number(text)
+    except ValueError:
+        return False
+    return True
+
+
+def as_numbers(values: pd.Series, marks: Collection[str] = ()) -> FloatArray:
+    """Return floats, NaN where a cell is blank or one of the `marks`."""
     if values.dtype.kind in "biuf":
         return values.to_numpy(dtype=np.float64, na_value=np.nan)
     if values.dtype.kind == "m":
