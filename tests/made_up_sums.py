@@ -25,13 +25,13 @@ class SumRegressor(Regressor, SumModel):
 
 
 def slope(rows, feature, weights):
-    """A term that is linear in one feature, between its 10% and 90% quantiles if those differ."""
+    """A term that is linear in one feature, and for an odd one only between its 10% and 90% quantiles."""
     ends = np.quantile(rows[:, feature], [0.1, 0.9])
     ends = ends if np.ptp(ends) else np.quantile(rows[:, feature], [0, 1])
     rates = weights / (np.ptp(ends) or 1)
     low, high = np.sort(np.outer(ends - ends.mean(), rates), axis=0)
     own = np.outer(rates, np.arange(rows.shape[1]) == feature)
-    linear = LinearLeaves(own[None], [-rates * ends.mean()], [low], [high])
+    linear = LinearLeaves(own[None], [-rates * ends.mean()], *([[low], [high]] * (feature % 2)))
     return Tree([-1], [-1], 0 * own[:1], [0], [0 * rates], [len(rows)], regression=True, linear=linear)
 
 

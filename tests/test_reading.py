@@ -262,7 +262,7 @@ def test_a_very_deep_tree_prints_and_draws():
     chain = Tree(left, np.where(left < 0, -1, left + 1), ones, -nodes, np.eye(2)[nodes // 2 % 2], ones[:, 0])
     model = model_of(chain, NUMBERS[:, :1], [0, 1])
     assert model.get_depth() > 1000 and export_text(model).count("leaf") == 1101
-    assert_legible(plot_tree(model))
+    assert_legible(plot_tree(model, ax=plt.subplots()[1]))
 
 
 @pytest.mark.parametrize("options", [{}, {"node": 2, "max_depth": 4}, {"row": NUMBERS[0]}, {"max_depth": 0}])

@@ -48,6 +48,8 @@ def by_hand(text):
             if slope := re.fullmatch(r"per unit of (\w+) from (\S+) to (\S+)", rest):
                 low, high = float(slope[2]), float(slope[3])
                 units = X[slope[1]].fillna(float(fills or 0)).clip(low, high) - low
+            elif rest.startswith("per unit of "):
+                units = X.fillna(float(fills or 0)).eval(rest.removeprefix("per unit of "))
             else:
                 code = compile("True" if rest == "to start" else as_python(rest[3:], fills), "card", "eval")
                 units = np.array([eval(code, known, row) for row in X.to_dict("records")])

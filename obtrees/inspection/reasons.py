@@ -73,8 +73,11 @@ class Subject:
         """What the effects on each view are divided by, to compare them."""
         if not self.total.regression:
             return np.ones(1)
-        ranges = np.abs(self.total.weights) @ [output_ranges(tree) for tree in self.total.trees]
-        return np.maximum(ranges, 1e-300)
+        ranges = np.array([output_ranges(tree) for tree in self.total.trees])
+        for own, tree in zip(ranges, self.total.trees, strict=True):
+            if tree.linear is not None and tree.linear.low is None:
+                own += np.abs(tree.linear.weights[tree.leaves]).max(axis=0) @ self.wording.scaling.spread
+        return np.where(ranges.any(axis=0), np.abs(self.total.weights) @ ranges, 1)
 
     def views(self, rows: slice) -> FloatArray:
         outputs = self.outputs[rows]

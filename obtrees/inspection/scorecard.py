@@ -64,17 +64,25 @@ def _slope_line(wording: Wording, term: Term, error: float) -> Line:
     assert term.tree.linear is not None
     (feature,), bias = np.flatnonzero(term.slopes), term.tree.linear.bias[0, term.output]
     column, rate = wording.column(wording.owners[feature]), term.slopes[feature]
-    unit = "day" if column.kind == "date" else "second" if column.duration else "unit"
-    text = f"per {unit} of {one_line(column.name)}"
-    low, high = np.sort((np.add(term.ends, term.base) - bias) / rate)
+    name, origin, is_date = one_line(column.name), (term.base - bias) / rate, column.kind == "date"
+
+    def spelled(value: float) -> str:
+        value = shortest(value, min(error / abs(rate), 0.5 if column.whole else np.inf))
+        return date(value) if is_date else number(value, wording.signs)
+
+    low, high = origin + np.sort(np.divide(term.ends, rate))
     if np.isfinite(low):
-        ends = [shortest(end, min(error / abs(rate), 0.5 if column.whole else np.inf)) for end in (low, high)]
-        text += " from {} to {}".format(
-            *(date(e) if column.kind == "date" else number(e, wording.signs) for e in ends)
-        )
-    most_units = high - low if np.isfinite(low) else max(abs(column.low), abs(column.high), 1e-300)
+        name += f" from {spelled(low)} to {spelled(high)}"
+    elif is_date:
+        name += f" since {spelled(origin)}"
+    elif origin:
+        name = f"({name} {wording.signs.minus if origin > 0 else '+'} {spelled(abs(origin))})"
+    most_units = (
+        high - low if np.isfinite(low) else max(abs(column.low - origin), abs(column.high - origin), 1e-300)
+    )
     size = number(shortest(abs(rate), min(error / most_units, abs(rate) / 10)))
-    return Line((wording.signs.minus if rate < 0 else "+") + size, text, term)
+    unit = "day" if is_date else "second" if column.duration else "unit"
+    return Line((wording.signs.minus if rate < 0 else "+") + size, f"per {unit} of {name}", term)
 
 
 def _levels_line(wording: Wording, term: Term, position: int, decimals: int) -> Line:
@@ -143,8 +151,9 @@ class Scorecard:
 
     @cached_property
     def decimals(self) -> int:
-        sizes = [np.abs(term.ends).max() for term in self.shown]
-        typical = np.median([size for size in sizes if 0 < size < np.inf] or [np.abs(self.start).max() or 1])
+        typical = np.median(
+            [2 * term.strength for term in self.shown if term.strength] or [np.abs(self.start).max() or 1]
+        )
         return (self.wording.digits or 3) - 1 - math.floor(math.log10(typical))
 
     @property
@@ -178,7 +187,10 @@ def scorecard_of(model: Any, feature_names: Sequence[str] | None = None, **style
     """Return the card of a fitted sum. `style` holds the options of a `Wording`."""
     total, names = model._tree_sum(), column_names(model.encoding_, feature_names)
     wording = Wording(model.encoding_, model.scaling_, names=names, **style)
-    wording = replace(wording, max_terms=None) if model.n_parameters_ <= MOST_PARAMETERS else wording
+    if model.n_parameters_ <= MOST_PARAMETERS:
+        wording = replace(wording, max_terms=None)
+    elif wording.max_terms is not None:
+        wording = replace(wording, digits=wording.digits or 3)
     return Scorecard(total, target_of(model), wording, *terms_of(total, wording), model.feature_importances_)
 
 # %% ../../nbs/library/inspection/scorecard.ipynb #d6ce8c6f

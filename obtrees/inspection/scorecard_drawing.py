@@ -72,11 +72,27 @@ def _entries(card: Scorecard, x: FloatArray | None) -> list[_Entry]:
     return entries
 
 # %% ../../nbs/library/inspection/scorecard_drawing.ipynb #5fa9c366
-def _draw_bar(ax: Axes, term: Term, zero: float, middle: float, per_point: float) -> None:
-    fewest, most = term.ends
-    for end in {fewest, most} - {0, -np.inf, np.inf}:
+def _usual_ends(card: Scorecard, term: Term) -> tuple[float, float]:
+    if np.isfinite(term.ends).all() or term.tree.linear is None:
+        return term.ends
+    scaling, columns = (
+        card.wording.scaling,
+        map(card.wording.column, card.wording.owners[used := term.slopes != 0]),
+    )
+    lows, highs = np.transpose([(-np.inf, np.inf) if c.levels else (c.low, c.high) for c in columns])
+    reached = np.clip(scaling.center[used] + np.outer([-2, 2], scaling.scale[used]), lows, highs)
+    ends = (
+        np.sort(reached * term.slopes[used], axis=0).sum(axis=1)
+        + term.tree.linear.bias[term.leaf, term.output]
+        - term.base
+    )
+    return min(ends[0], 0), max(ends[1], 0)
+
+
+def _draw_bar(ax: Axes, ends: tuple[float, float], zero: float, middle: float, per_point: float) -> None:
+    for end in set(ends) - {0}:
         tip, top, bottom = zero + per_point * end, middle - 4, middle + 4
-        corners = [(zero, bottom), (tip, bottom), (tip, top)] + [(zero, top)] * int(fewest == most)
+        corners = [(zero, bottom), (tip, bottom), (tip, top)] + [(zero, top)] * int(ends[0] == ends[1])
         ax.add_artist(Polygon(corners, color=class_colors(2)[int(end > 0)], linewidth=0, zorder=3))
 
 
@@ -90,11 +106,10 @@ def _write_block(ax: Axes, left: float, top: float, lines: list[Line]) -> float:
 def draw_scorecard(card: Scorecard, x: FloatArray | None, ax: Axes | None) -> Axes:
     """Draw the card, with the points of the one encoded row `x` if there is one."""
     entries, notes = _entries(card, x), [*card.preface, *card.notes]
-    notes += ["A bar shows a line's points, and a wedge how far they can grow."]
+    notes += ["A bar shows a line's points, and a wedge how far they usually grow."]
     footer = [line for note in notes for line in wrapped(note, 95, size=SMALL, color=GREY)]
-    ends = np.array(
-        [0, *(end for entry in entries if entry.term for end in entry.term.ends if np.isfinite(end))]
-    )
+    spans = {k: _usual_ends(card, entry.term) for k, entry in enumerate(entries) if entry.term}
+    ends = np.append([*spans.values()], 0)
     words = PADDING + max(entry.points.width for entry in entries) + _GAP
     bars = words + max(line.width for entry in entries for line in entry.words) + _GAP
     right = bars + _BARS + (_GAP + max(entry.traced.width for entry in entries)) * (x is not None)
@@ -114,7 +129,7 @@ def draw_scorecard(card: Scorecard, x: FloatArray | None, ax: Axes | None) -> Ax
                 write(ax, end, first + FONT_SIZE, line, "right")
         if entry.term is not None:
             ax.plot([zero, zero], [top, top + entry.height], color=FAINT, lw=0.6 * zoom)
-            _draw_bar(ax, entry.term, zero, first + LEADING * FONT_SIZE / 2, per_point)
+            _draw_bar(ax, spans[k], zero, first + LEADING * FONT_SIZE / 2, per_point)
         top += entry.height
     _write_block(ax, PADDING, top + PADDING, footer)
     low, high = size / 2 + np.outer([-0.5, 0.5], room_in(ax) / zoom)

@@ -112,9 +112,9 @@ def _add_linear(builder: _Builder, tree: Tree, leaf: int, output: int, z: int, w
     builder.totals[z] += low * weight
     if not (span := high - low) > 0:
         return
-    t, under, over = builder.variable(False), builder.variable(True), builder.variable(True)
     slopes, start = programs.slopes(weights[None])[0] / span, (now - low) / span
     below, above = max(low - lowest, 0) / span, max(highest - high, 0) / span
+    t, under, over = builder.variable(False), builder.variable(below > 0), builder.variable(above > 0)
     builder.require(slopes, {t: -1, under: below, z: -below}, -start - below)
     builder.require(-slopes, {t: 1, over: above, z: -1 - above}, start - 1 - above)
     builder.require(0.0, {z: 1, t: -1, under: -1}, 0)

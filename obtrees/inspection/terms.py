@@ -18,6 +18,8 @@ from ..core.routing import apply_tree, leaf_outputs, tree_outputs
 from ..core.tree import LinearLeaves, Tree, complete_tree
 from ..core.tree_sum import TreeSum
 from .rules import Wording
+from .words import shortest
+from ..tables.columns import Column
 
 # %% ../../nbs/library/inspection/terms.ipynb #bccf7888
 class Term(NamedTuple):
@@ -80,6 +82,13 @@ def _without_binary_slope(tree: Tree, wording: Wording) -> Tree:
     return replace(split, support=np.array([1, 1 - share, share]))
 
 # %% ../../nbs/library/inspection/terms.ipynb #18b01d49
+def _origin(column: Column) -> float:
+    width = column.high - column.low
+    if column.kind == "date":
+        return float(np.floor(column.low))
+    return 0.0 if column.levels or abs(column.low) <= width else shortest(column.low, width / 10)
+
+
 def _base(tree: Tree, output: int, wording: Wording) -> float:
     if (linear := tree.linear) is None:
         root = tree.weights[0]
@@ -91,8 +100,12 @@ def _base(tree: Tree, output: int, wording: Wording) -> float:
     slopes = linear.weights[0, output]
     if tree.n_nodes > 1 or np.count_nonzero(slopes) > 1:
         return 0.0
-    if linear.low is None or linear.high is None or not slopes.any():
+    if not slopes.any():
         return float(_constants(tree)[0, output])
+    if linear.low is None or linear.high is None:
+        return float(
+            linear.bias[0, output] + slopes.sum() * _origin(wording.column(wording.owners[slopes != 0][0]))
+        )
     return float((linear.low if slopes.sum() > 0 else linear.high)[0, output])
 
 
