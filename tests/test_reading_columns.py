@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pandas as pd
-import pytest
 from made_up_sums import random_sum, scores_of
 from scipy import sparse
 
