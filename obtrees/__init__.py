@@ -24,6 +24,7 @@ _HOMES = {
     "TAOForestRegressor": "hard.forests",
     "TAOBoostingClassifier": "sums.estimators",
     "TAOBoostingRegressor": "sums.estimators",
+    "size_path": "sums.path",
     "SoftTreeClassifier": "soft.estimators",
     "SoftTreeRegressor": "soft.estimators",
     "SoftTree": "soft.module",
@@ -38,6 +39,7 @@ _HOMES = {
     "export_text": "inspection.text",
     "plot_tree": "inspection.drawing",
     "explain": "inspection.explanation",
+    "shapley_values": "inspection.shapley",
     "counterfactual": "inspection.counterfactuals",
     "to_onnx": "export.onnx",
     "onnx_inputs": "export.onnx",
@@ -74,6 +76,7 @@ if TYPE_CHECKING:
     from obtrees.inspection.counterfactuals import counterfactual as counterfactual
     from obtrees.inspection.drawing import plot_tree as plot_tree
     from obtrees.inspection.explanation import explain as explain
+    from obtrees.inspection.shapley import shapley_values as shapley_values
     from obtrees.inspection.text import export_text as export_text
     from obtrees.inspection.widgets import TreeBrowser as TreeBrowser
     from obtrees.models import from_tree as from_tree
@@ -85,5 +88,6 @@ if TYPE_CHECKING:
     from obtrees.study.comparison import compare as compare
     from obtrees.sums.estimators import TAOBoostingClassifier as TAOBoostingClassifier
     from obtrees.sums.estimators import TAOBoostingRegressor as TAOBoostingRegressor
+    from obtrees.sums.path import size_path as size_path
     from obtrees.tables.datasets import load_dataset as load_dataset
     from obtrees.tables.reading import read_table as read_table

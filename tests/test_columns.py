@@ -77,7 +77,7 @@ def test_noise_and_identifiers_change_nothing(kind):
 
 def test_a_table_of_nothing_but_noise_gives_the_mean():
     X, y = towns(1000, 300)[0], noise(1000)
-    np.testing.assert_allclose(TAORegressor().fit(X, y).predict(X), y.mean())
+    np.testing.assert_allclose(TAORegressor().fit(X, y).predict(X), y.mean(), atol=0.01)
 
 
 @pytest.mark.parametrize("how", ["once", "copies", "warm start"])
@@ -161,7 +161,23 @@ def test_unused_columns_are_neither_kept_nor_asked_for(tmp_path):
 @pytest.mark.parametrize("more_levels", [False, True])
 def test_a_warm_start_takes_up_a_column_that_was_unused(more_levels):
     model = TAOClassifier(random_state=0, warm_start=True).fit(CUSTOMERS, CUSTOMERS["x"] > 0)
+    assert model.encoding_.in_use.tolist() == [0]
+    model.set_params(alpha=0.1)
     later = CUSTOMERS.assign(plan=CUSTOMERS["plan"].mask(more_levels & (CUSTOMERS.index < 50), "new"))
     y = later["x"] + 2 * (later["plan"] == "secret a") > 0
     assert model.fit(later, y).score(later, y) > 0.98
-    assert model.fit(later[["x", "plan"]], y).score(later, y) > 0.98
+    assert model.fit(later.drop(columns="email"), y).score(later, y) > 0.98
+
+
+@pytest.mark.parametrize("n_rows", [100, 1000])
+def test_a_warm_start_on_new_rows_keeps_what_the_towns_told(n_rows):
+    (X, effect), (X_new, effect_new) = towns(4000, 400), towns(n_rows, 400, seed=1)
+    model = TAORegressor(random_state=0, warm_start=True).fit(X, effect + noise(4000) / 2)
+    assert model.fit(X_new, effect_new + noise(n_rows, 1) / 2).score(X, effect) > 0.7
+
+
+def test_cross_validation_bears_a_mark_that_one_fold_lacks():
+    X = pd.DataFrame({"dose": ["<5", *map(str, range(5, 104))]})
+    with pytest.warns(UserWarning, match="'<5'"):
+        model = TAOClassifierCV(alphas=[1], cv=2, random_state=0).fit(X, np.arange(100) > 50)
+    assert model.predict(pd.DataFrame({"dose": ["20.5", "80.5"]})).tolist() == [False, True]

@@ -9,7 +9,14 @@ from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from test_losses import Costs, Squares
 
-from obtrees import TAOBoostingClassifier, TAOBoostingRegressor, TAOClassifier, load
+from obtrees import (
+    TAOBoostingClassifier,
+    TAOBoostingRegressor,
+    TAOClassifier,
+    TAOForestRegressor,
+    load,
+    size_path,
+)
 
 
 def table(n_rows, seed=0):
@@ -90,3 +97,20 @@ def test_progress_is_shown_on_request(capsys):
     X, score = table(200)
     TAOBoostingRegressor(max_parameters=9, verbose=1).fit(X, score)
     assert "Boosting" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [TAOBoostingClassifier(max_parameters=50), TAOClassifier(max_leaf_nodes=8), TAOForestRegressor(4)],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_a_size_path_has_fitted_models_of_rising_size_and_honest_scores(estimator):
+    X, score = table(500)
+    y = score if isinstance(estimator, TAOForestRegressor) else np.where(score > 0, "yes", "no")
+    path = size_path(estimator.set_params(random_state=0), X, y, cv=2)
+    assert len(path.models) > 1 and (np.diff(path.sizes) > 0).all() and not hasattr(estimator, "encoding_")
+    assert path.scores[0] < path.scores.max() and path.smallest(tolerance=10) is path.models[0]
+    on_own_rows = (
+        path.models[-1].score(X, y) if y is score else -log_loss(y, path.models[-1].predict_proba(X))
+    )
+    assert path.scores[-1] < on_own_rows

@@ -99,6 +99,7 @@ def _pieces(
 
 # %% ../../nbs/library/core/level_scores.ipynb #7e32f486
 _DECIMALS = 3  # of the target's deviation
+_DOMINANT = 0.05  # of the rows; beside a score, indicators of rarer levels made validation scores worse
 
 
 def _scored(column: Column, levels: _Levels, targets: Any, dealt: IndexArray) -> tuple[Column, FloatArray]:
@@ -108,10 +109,17 @@ def _scored(column: Column, levels: _Levels, targets: Any, dealt: IndexArray) ->
     by_fold = np.array(
         [levels._replace(n_cases=levels.n_cases - own).scores(parts, prior_cases) for own in dealt.T]
     )
-    if column.scores:
+    if column.scores and not prior_cases.size:
+        by_fold = np.array([np.transpose(column.scores)] * _N_FOLDS)
+    elif column.scores:
         by_fold = by_fold @ np.linalg.lstsq(scores, np.transpose(column.scores))[0]
     else:
         column = replace(column, scores=tuple(map(tuple, (scores.T.round(_DECIMALS) + 0.0).tolist())))
+        if column.scores:
+            shares = dict(zip(column.levels, column.shares, strict=False))
+            column = replace(
+                column, common=tuple(level for level in column.indicated if shares[level] >= _DOMINANT)
+            )
     return column, by_fold.round(_DECIMALS)
 
 

@@ -20,8 +20,9 @@ from scipy.special import logit
 from ..arrays import BoolArray, FloatArray
 from ..core.tree import Tree
 from ..core.tree_sum import TreeSum
-from .named import Target, renamed, target_of
-from .rules import Wording, linear_rule, split_rule, sum_notes
+from .logic import category_choice
+from .named import Target, column_names, target_of
+from .rules import Wording, amounts_by_level, linear_rule, split_rule, sum_notes
 from .terms import Term, terms_of
 from .words import date, number, one_line, percent, shortest
 
@@ -43,7 +44,9 @@ def condition(wording: Wording, tree: Tree, leaf: int) -> str:
             shortened = None if tree.shortened is None else tree.shortened[node]
             parts.append(split_rule(wording, tree.weights[node], tree.bias[node], shortened, right))
     bracketed = [len(parts) > 1 and len(phrases) > 1 for phrases in parts]
-    return " and ".join(("({})" if b else "{}").format(" ".join(p)) for p, b in zip(parts, bracketed, strict=True))
+    return " and ".join(
+        ("({})" if b else "{}").format(" ".join(p)) for p, b in zip(parts, bracketed, strict=True)
+    )
 
 # %% ../../nbs/library/inspection/scorecard.ipynb #bf22c07b
 class Line(NamedTuple):
@@ -60,15 +63,35 @@ def signed(wording: Wording, points: float, decimals: int) -> str:
 def _slope_line(wording: Wording, term: Term, error: float) -> Line:
     assert term.tree.linear is not None
     (feature,), bias = np.flatnonzero(term.slopes), term.tree.linear.bias[0, term.output]
-    column, rate = wording.encoding.columns[wording.owners[feature]], term.slopes[feature]
-    text = f"per {'day' if column.kind == 'date' else 'second' if column.duration else 'unit'} of {one_line(column.name)}"
-    low, high = np.sort((np.add(term.ends, term.base) - bias) / rate)
+    column, rate = wording.column(wording.owners[feature]), term.slopes[feature]
+    name, origin, is_date = one_line(column.name), (term.base - bias) / rate, column.kind == "date"
+
+    def spelled(value: float) -> str:
+        value = shortest(value, min(error / abs(rate), 0.5 if column.whole else np.inf))
+        return date(value) if is_date else number(value, wording.signs)
+
+    low, high = origin + np.sort(np.divide(term.ends, rate))
     if np.isfinite(low):
-        ends = [shortest(end, min(error / abs(rate), 0.5 if column.whole else np.inf)) for end in (low, high)]
-        text += " from {} to {}".format(*(date(e) if column.kind == "date" else number(e, wording.signs) for e in ends))
-    most_units = high - low if np.isfinite(low) else max(abs(column.low), abs(column.high), 1e-300)
+        name += f" from {spelled(low)} to {spelled(high)}"
+    elif is_date:
+        name += f" since {spelled(origin)}"
+    elif origin:
+        name = f"({name} {wording.signs.minus if origin > 0 else '+'} {spelled(abs(origin))})"
+    most_units = (
+        high - low if np.isfinite(low) else max(abs(column.low - origin), abs(column.high - origin), 1e-300)
+    )
     size = number(shortest(abs(rate), min(error / most_units, abs(rate) / 10)))
-    return Line((wording.signs.minus if rate < 0 else "+") + size, text, term)
+    unit = "day" if is_date else "second" if column.duration else "unit"
+    return Line((wording.signs.minus if rate < 0 else "+") + size, f"per {unit} of {name}", term)
+
+
+def _levels_line(wording: Wording, term: Term, position: int, decimals: int) -> Line:
+    assert term.tree.linear is not None
+    column, bias = wording.column(position), term.tree.linear.bias[0, term.output]
+    points = np.clip(column.table @ term.slopes[wording.parts(position)] + bias - term.base, *term.ends)
+    choice = category_choice(column, points)
+    amounts = amounts_by_level(wording, choice, lambda value: signed(wording, value, decimals).lstrip("+"))
+    return Line("+", f"by {choice.name}: {amounts}", term)
 
 
 def _line(wording: Wording, term: Term, decimals: int) -> Line:
@@ -76,12 +99,17 @@ def _line(wording: Wording, term: Term, decimals: int) -> Line:
     where = f"if {condition(wording, tree, term.leaf)}" if term.leaf else ""
     if tree.linear is None or fewest == most:
         return Line(signed(wording, most, decimals), where, term)
+    position, *others = np.unique(wording.owners[term.slopes != 0]).tolist()
+    if not term.leaf and not others and wording.column(position).kind == "category":
+        return _levels_line(wording, term, position, decimals)
     if not term.leaf and np.count_nonzero(term.slopes) == 1:
         return _slope_line(wording, term, 0.5 * 10.0**-decimals)
     exact = replace(wording, digits=wording.digits or 6)
     phrases = linear_rule(exact, term.slopes, tree.linear.bias[term.leaf, term.output])
     if np.isfinite(most):
-        phrases.append(f"(kept within {signed(wording, fewest, decimals)} to {signed(wording, most, decimals)})")
+        phrases.append(
+            f"(kept within {signed(wording, fewest, decimals)} to {signed(wording, most, decimals)})"
+        )
     return Line("+", " ".join([*phrases, where]).strip(), term)
 
 # %% ../../nbs/library/inspection/scorecard.ipynb #0d6369dc
@@ -123,14 +151,17 @@ class Scorecard:
 
     @cached_property
     def decimals(self) -> int:
-        sizes = [np.abs(term.ends).max() for term in self.shown]
-        typical = np.median([size for size in sizes if 0 < size < np.inf] or [np.abs(self.start).max() or 1])
+        typical = np.median(
+            [2 * term.strength for term in self.shown if term.strength] or [np.abs(self.start).max() or 1]
+        )
         return (self.wording.digits or 3) - 1 - math.floor(math.log10(typical))
 
     @property
     def titles(self) -> list[str]:
         names = self.target.names[-len(self.start) :]
-        return ["Points" if self.total.regression and len(names) == 1 else f"Points for {name}" for name in names]
+        return [
+            "Points" if self.total.regression and len(names) == 1 else f"Points for {name}" for name in names
+        ]
 
     @cached_property
     def sections(self) -> list[tuple[str, list[Line]]]:
@@ -154,17 +185,22 @@ class Scorecard:
 
 def scorecard_of(model: Any, feature_names: Sequence[str] | None = None, **style: Any) -> Scorecard:
     """Return the card of a fitted sum. `style` holds the options of a `Wording`."""
-    total, wording = model._tree_sum(), Wording(renamed(model.encoding_, feature_names), model.scaling_, **style)
-    wording = replace(wording, max_terms=None) if total.n_parameters <= MOST_PARAMETERS else wording
+    total, names = model._tree_sum(), column_names(model.encoding_, feature_names)
+    wording = Wording(model.encoding_, model.scaling_, names=names, **style)
+    if model.n_parameters_ <= MOST_PARAMETERS:
+        wording = replace(wording, max_terms=None)
+    elif wording.max_terms is not None:
+        wording = replace(wording, digits=wording.digits or 3)
     return Scorecard(total, target_of(model), wording, *terms_of(total, wording), model.feature_importances_)
 
 # %% ../../nbs/library/inspection/scorecard.ipynb #d6ce8c6f
 def _preface(card: Scorecard) -> list[str]:
-    columns, shares = card.wording.encoding.columns, card.importances
+    column, shares = card.wording.column, card.importances
     leading = [i for i in np.argsort(-shares, kind="stable")[:_STRONGEST_COLUMNS] if shares[i]]
-    listed = ", ".join(f"{one_line(columns[i].name)} ({percent(shares[i])})" for i in leading)
+    listed = ", ".join(f"{one_line(column(i).name)} ({percent(shares[i])})" for i in leading)
     return [
-        f"This sum of {len(card.total.trees):,} trees is too large to add up by hand; max_parameters makes a smaller one.",
+        f"This sum of {len(card.total.trees):,} trees is too large to add up by hand. "
+        "Set max_parameters to fit a smaller one.",
         f"The columns that matter most are {listed}.",
         f"These are the strongest {len(card.shown)} of its {len(card.terms):,} lines.",
     ]
@@ -177,7 +213,7 @@ def _reading_notes(card: Scorecard) -> list[str]:
         in_sums |= np.any([term.slopes != 0, *(s for s in splits if len(set(wording.owners[s])) > 1)], axis=0)
     found = ["The score is the total of the lines that apply."]
     if any(re.match("per .* from ", line.text) for _, lines in card.sections for line in lines):
-        found.append(f"Units from a to b are counted as the value {wording.signs.minus} a, with the value kept within a to b.")
+        found.append("For the units from a to b, keep the value within a to b, and then subtract a.")
     return found + sum_notes(wording, in_sums)
 
 

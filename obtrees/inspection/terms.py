@@ -15,9 +15,11 @@ import numpy as np
 
 from ..arrays import FloatArray
 from ..core.routing import apply_tree, leaf_outputs, tree_outputs
-from ..core.tree import LinearLeaves, Tree
+from ..core.tree import LinearLeaves, Tree, complete_tree
 from ..core.tree_sum import TreeSum
 from .rules import Wording
+from .words import shortest
+from ..tables.columns import Column
 
 # %% ../../nbs/library/inspection/terms.ipynb #bccf7888
 class Term(NamedTuple):
@@ -63,7 +65,9 @@ def _weighted(tree: Tree, weight: float) -> Tree:
         return tree
     if (linear := tree.linear) is not None:
         ends = [weight * end for end in (linear.low, linear.high) if end is not None]
-        linear = LinearLeaves(weight * linear.weights, weight * linear.bias, *ends[:: -1 if weight < 0 else 1])
+        linear = LinearLeaves(
+            weight * linear.weights, weight * linear.bias, *ends[:: -1 if weight < 0 else 1]
+        )
     return replace(tree, values=weight * tree.values, linear=linear)
 
 
@@ -73,21 +77,35 @@ def _without_binary_slope(tree: Tree, wording: Wording) -> Tree:
     used = tree.linear.weights[0].any(axis=0)
     if used.sum() != 1 or wording.numeric[used][0]:
         return tree
-    weights, values = np.outer([1.0, 0, 0], used), tree_outputs(tree, np.outer([0, 0, 1.0], used))
-    share = wording.typical[used][0]
-    return Tree([1, -1, -1], [2, -1, -1], weights, [-0.5, 0, 0], values, [1, 1 - share, share], regression=True)
+    values, share = tree_outputs(tree, np.outer([0, 1.0], used)), wording.typical[used][0]
+    split = complete_tree(used[None], np.array([-0.5]), values, regression=True)
+    return replace(split, support=np.array([1, 1 - share, share]))
 
 # %% ../../nbs/library/inspection/terms.ipynb #18b01d49
-def _base(tree: Tree, output: int) -> float:
+def _origin(column: Column) -> float:
+    width = column.high - column.low
+    if column.kind == "date":
+        return float(np.floor(column.low))
+    return 0.0 if column.levels or abs(column.low) <= width else shortest(column.low, width / 10)
+
+
+def _base(tree: Tree, output: int, wording: Wording) -> float:
     if (linear := tree.linear) is None:
+        root = tree.weights[0]
+        if tree.n_nodes == 3 and wording.of_categories[root != 0].any() and wording.is_threshold(root):
+            return float(tree.values[(tree.left if root[root != 0][0] > 0 else tree.right)[0], output])
         values, support = tree.values[tree.leaves, output].tolist(), tree.support[tree.leaves].tolist()
         count = Counter(values)
         return max(zip(map(count.__getitem__, values), support, values, strict=True))[2]
     slopes = linear.weights[0, output]
     if tree.n_nodes > 1 or np.count_nonzero(slopes) > 1:
         return 0.0
-    if linear.low is None or linear.high is None or not slopes.any():
+    if not slopes.any():
         return float(_constants(tree)[0, output])
+    if linear.low is None or linear.high is None:
+        return float(
+            linear.bias[0, output] + slopes.sum() * _origin(wording.column(wording.owners[slopes != 0][0]))
+        )
     return float((linear.low if slopes.sum() > 0 else linear.high)[0, output])
 
 
@@ -103,10 +121,11 @@ def _terms_of(tree: Tree, output: int, base: float, spread: FloatArray) -> Itera
 
 def terms_of(total: TreeSum, wording: Wording) -> tuple[FloatArray, list[Term]]:
     """Return the starting scores, and the terms that add to them, the strongest first."""
-    start, terms = total.intercept.astype(np.float64), []
+    start = total.intercept.astype(np.float64)
+    terms: list[Term] = []
     for weight, tree in zip(total.weights, total.trees, strict=True):
         tree = _without_binary_slope(_weighted(tree, weight), wording)
         for output in range(tree.n_classes):
-            start[output] += (base := _base(tree, output))
+            start[output] += (base := _base(tree, output, wording))
             terms += _terms_of(tree, output, base, wording.scaling.spread)
     return start, sorted(terms, key=lambda term: -term.strength)
