@@ -65,7 +65,7 @@ class _CompileNotice(event.Listener):
             notice = "obtrees: compiling kernels, which can take half a minute. " + (
                 "They are kept for later runs."
                 if compiling.data["dispatcher"].stats.cache_path
-                else "No folder is writable to keep them in; set NUMBA_CACHE_DIR to one, or every run will do so."
+                else "They cannot be kept for later runs; set NUMBA_CACHE_DIR to a writable folder."
             )
             print(notice, file=sys.stderr, flush=True)
 

@@ -239,11 +239,11 @@ def test_every_sparse_format_gives_the_tidy_matrix_and_is_left_as_it_was(form):
 
 
 def test_either_form_is_encoded_for_a_model_of_the_other():
-    dense = WORDS.toarray() + [5, *[0] * 7]
+    dense = WORDS.toarray() + 5 * np.eye(1, 8)
     later = np.where(np.eye(30, 8), np.nan, dense)
     expected = fit_encoding(dense).transform(later)
-    for trained, given in product([np.array, sparse.csr_array], [np.array, pd.DataFrame, sparse.csr_array]):
-        found = fit_encoding(trained(dense)).transform(given(later), keep_sparse=True)
+    for trained, form in product([np.array, sparse.csr_array], [np.array, pd.DataFrame, sparse.csr_array]):
+        found = fit_encoding(trained(dense)).transform(form(later), keep_sparse=True)
         np.testing.assert_array_equal(sparse.csr_array(found).toarray(), expected)
 
 

@@ -327,6 +327,19 @@ def test_version_2_files_still_predict_what_they_did(kind):
     )
 
 
+def graded_table():
+    i = np.arange(400)
+    grade = pd.Categorical.from_codes(1 + i % 3, list("ABCDE"), ordered=True)
+    table = pd.DataFrame({"town": [f"t{k % 40}" for k in i], "grade": grade, "unused": i * 7 % 11})
+    return table, (i % 40 * 13 % 7 > 3) | (i % 3 == 2)
+
+
+def test_version_3_files_still_predict_what_they_did():
+    folder, (table, _) = FIXTURES.with_name("version3"), graded_table()
+    found = load(folder / "levels.json").predict_proba(table[:12].drop(columns="unused"))
+    np.testing.assert_allclose(found, json.loads((folder / "expected.json").read_text())["levels"], atol=1e-9)
+
+
 def test_a_class_defined_again_in_a_notebook_does_not_displace_the_packages(tmp_path, monkeypatch):
     monkeypatch.setattr(storage, "_KINDS", dict(storage._KINDS))
     copy = storage.register(type("TAOClassifier", (TAOClassifier,), {"__module__": "__main__"}))

@@ -109,7 +109,7 @@ def _scored(column: Column, levels: _Levels, targets: Any, dealt: IndexArray) ->
     by_fold = np.array(
         [levels._replace(n_cases=levels.n_cases - own).scores(parts, prior_cases) for own in dealt.T]
     )
-    if column.scores and not prior_cases.size:
+    if column.scores and (not prior_cases.size or 2 * len(np.unique(levels.codes)) < levels.n_levels):
         by_fold = np.array([np.transpose(column.scores)] * _N_FOLDS)
     elif column.scores:
         by_fold = by_fold @ np.linalg.lstsq(scores, np.transpose(column.scores))[0]

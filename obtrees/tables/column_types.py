@@ -244,7 +244,8 @@ def _doubtful_commas(shown: dict[str, Readings], evidence: Evidence) -> dict[str
     """Return an example from each column whose commas need not be decimal marks."""
     if evidence.separator == ";" or "," in evidence.options:
         return {}
-    before, found, is_usual = evidence.trained.conventions if evidence.trained else {}, {}, False
+    before, is_usual = evidence.trained.conventions if evidence.trained else {}, False
+    found: dict[str, str] = {}
     for name, readings in shown.items():
         if readings.best == [","] and any(commas := ["," in text for text in readings.cells.texts]):
             is_usual |= 2 * readings.cells.spread(commas, False).sum() > readings.n_given
@@ -263,7 +264,8 @@ def settle_all(columns: dict[str, Any], evidence: Evidence) -> dict[str, Any]:
     for name, example in _doubtful_commas(shown, evidence).items():
         how = "as text" if evidence.trained is None else "with decimal commas"
         note(
-            f"Column {name!r} has {example}, which may be a list, and is read {how}. For numbers, give --decimal ','."
+            f"Column {name!r} has {example}, which may be a list, and is read {how}. "
+            "For numbers, give --decimal ','."
         )
         cells = shown.pop(name).cells
         if evidence.trained is None:

@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import FloatArray, IndexArray
+from .values import BLANKS as BLANKS
 from obtrees.tables.values import (
-    BLANKS,  # noqa: F401
     as_days,
     as_numbers,
     as_texts,
@@ -164,8 +164,8 @@ def _marks_in(column: Column, values: pd.Series) -> set[str]:
         codes, texts = as_texts(values)
         new = [i for i, text in enumerate(texts) if not (is_number(text) or text.strip() in marks)]
         if 0 < (share := np.isin(codes, new).mean()) <= 0.1:
-            message = f"Column {column.name!r} holds texts such as {texts[new[0]][:40]!r} in {share:.1%} of the rows."
-            warnings.warn(f"{message} They are read as blank.", stacklevel=2)
+            found = f"texts such as {texts[new[0]][:40]!r} in {share:.1%} of the rows"
+            warnings.warn(f"Column {column.name!r} holds {found}. They are read as blank.", stacklevel=2)
             marks |= {texts[i].strip() for i in new}
     return marks
 

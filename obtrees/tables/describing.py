@@ -28,7 +28,6 @@ from obtrees.tables.values import (
     is_number,
     level_text,
     parse_days,
-    parse_number,
     text_key,
 )
 
@@ -113,7 +112,7 @@ def _category(name: str, tally: Tally, levels: Sequence[str], **more: Any) -> Co
 
 
 def with_indicators(name: str, tally: Tally, common: Sequence[str]) -> Column:
-    """Describe a category by its `common` levels, and by rare spellings that would pass for those."""
+    """Describe a category by its `common` levels, and rare spellings that would pass for those."""
     keys = set(map(text_key, common))
     return _category(name, tally, sorted(text for text in tally.texts if text_key(text) in keys))
 
@@ -200,6 +199,8 @@ _FEW_MARKS = 5
 
 def _marks_among_numbers(name: str, texts: list[str]) -> tuple[str, ...] | None:
     """Return the texts that are no numbers, or None if the column is not one of numbers."""
+    if not any(map(is_number, texts[:100])):  # spares a look at each of a million names
+        return None
     strays = tuple(sorted({text.strip() for text in texts if not is_number(text)}))
     if strays and len(texts) - len(strays) < max(_FEW_VALUES, 4 * len(strays)):
         return None

@@ -25,8 +25,8 @@ from .describing import describe, describe_numbers, has_id_name, is_varied
 from .drift import report_drift
 from .file_format import UNKNOWN_FORMAT, FileFormat, format_of
 from .frames import as_frame, column_positions, listed
+from .matrices import MAX_DENSE_BYTES as MAX_DENSE_BYTES
 from obtrees.tables.matrices import (
-    MAX_DENSE_BYTES,  # noqa: F401
     TRAINING_BYTES,
     NumberedColumns,
     as_array,

@@ -214,7 +214,8 @@ def read_table(
         The name or position of the column to predict. Rows in which it is blank are skipped.
     task : {"classification", "regression"}, default=None
         With "classification" the target holds classes, which are kept as written and must not look
-        continuous. With "regression" it holds numbers. None means the task of `like`, and otherwise classification.
+        continuous. With "regression" it holds numbers.
+        None means the task of `like`, and otherwise classification.
     like : fitted model, default=None
         Read this model's columns as they were read in training: their kinds, decimal marks, date orders,
         units and blanks. The file needs only those that the model uses, and columns that it was not fitted
