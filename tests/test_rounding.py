@@ -10,9 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up import messy_table, model_of, random_model, stump
+from made_up_sums import slope
+from test_columns import towns
 
-from obtrees import export_text
+from obtrees import TAORegressor, export_text
 from obtrees.core.rounding import round_tree
+from obtrees.core.routing import tree_outputs
+from obtrees.core.tree import complete_tree
 
 NUMBERS = np.random.default_rng(0).normal(size=(500, 3))
 
@@ -90,3 +94,14 @@ def test_a_shortened_rule_says_how_often_it_holds(n_columns):
 def test_a_split_that_no_row_crosses_is_left_alone():
     model = model_of(stump([0.123, 0.456, 0], 99), NUMBERS, [0, 1])
     assert rounded(model, NUMBERS).tree_.weights[0].tolist() == [0.123, 0.456, 0]
+
+
+def test_the_terms_of_a_sum_keep_their_outputs_on_ranks_and_scores():
+    X, effect = towns(400, 40)
+    X = X.assign(grade=pd.Categorical.from_codes(np.arange(400) % 5, list("ABCDE"), ordered=True))
+    data = TAORegressor()._start_fit(X, effect, None)
+    assert [feature.role for feature in data.encoding.features] == ["score", "rank"]
+    split = complete_tree(np.array([[0.3137, 0.0712]]), np.array([-0.1]), np.eye(2, 5), regression=True)
+    for tree in (split, slope(data.X, 0, np.ones(5))):
+        rounded = round_tree(tree, data.X, data.encoding, data.scaling)
+        np.testing.assert_array_equal(tree_outputs(rounded, data.X), tree_outputs(tree, data.X))
