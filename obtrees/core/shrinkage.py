@@ -45,6 +45,7 @@ def _blended(tree: Tree, own: FloatArray, values: FloatArray) -> FloatArray:
 
 # %% ../../nbs/library/core/shrinkage.ipynb #38203cf8
 STRENGTHS = 0.0, 0.25, 1.0, 4.0, 16.0, 64.0, 256.0, 1024.0
+_MANY_TERMS = 50
 _LEAST_FLOOR, _FLOOR = 0.01, 0.3  # cases: with no shrinkage, and from a strength of 1 upwards
 
 
@@ -60,9 +61,10 @@ def _with_floor(values: FloatArray, support: FloatArray, strength: float) -> Flo
 def shrink(tree: Tree, strengths: Iterable[float]) -> Iterator[Tree]:
     """Yield `tree` shrunk by each strength. It holds its rows' averages, and its support counts cases."""
     tree = tree._with()  # unpacked
-    evidence = _evidence(tree)
+    evidence, n_terms = _evidence(tree), np.count_nonzero(tree.weights, axis=1)[np.maximum(tree.parents, 0)]
+    optimism = np.maximum(n_terms / _MANY_TERMS, 1)
     for strength in strengths:
-        own = evidence / np.maximum(evidence + strength, 1e-300)
+        own = evidence / np.maximum(evidence + strength * optimism, 1e-300)
         values, linear = _blended(tree, own, tree.values), tree.linear
         if linear is not None:
             linear = LinearLeaves(*(_blended(tree, own, a) for a in vars(linear).values() if a is not None))

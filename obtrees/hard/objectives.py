@@ -88,6 +88,10 @@ class Objective(ABC):
         """Return the centre and scale by which a regressor's (rows, outputs) targets are standardised."""
         return mean_and_deviation(y, weight)
 
+    def loss_of_means(self, means: FloatArray, y: FloatArray) -> FloatArray:
+        """Return each row's loss by which a regressor's mean targets are judged, to choose their shrinkage."""
+        return np.square(means - y).mean(axis=1)
+
     def residuals(self, outputs: FloatArray, y: FloatArray) -> FloatArray:
         """Return what a regressor's `outputs` leave to explain. Growth looks for splits that predict it."""
         return y - outputs

@@ -27,6 +27,7 @@ from ..threads import in_row_ranges
 # %% ../../nbs/library/hard/problem.ipynb #818ffc96
 DEEPEST = 48  # with no limit on depth, growth stops by itself long before, on all but contrived data
 _RIDGE = 0.01  # cases for each entry of a row; it widens the margin of a split whose rows can be separated
+_SPARSE_RIDGE = 20  # times λ: in text most words say a little, which suits a ridge better than the lasso
 _SCREENED_CELLS = 16_384  # how much of a node's table it takes to rank the columns
 _MOST_WEIGHTS = 1_000_000  # in a tree on sparse rows, unless the table has more entries; zeros are stored too
 
@@ -112,7 +113,7 @@ class Problem:
     def surrogate(self, max_steps: int) -> Surrogate:
         """Return the settings of the node solver."""
         width = self.X.shape[1]
-        ridge = float(_RIDGE * width * self.density)
+        ridge = float(_RIDGE * width * self.density + _SPARSE_RIDGE * self.alpha * (self.density < 1))
         return Surrogate(float(self.alpha), ridge, int(self.max_terms or width), max_steps, signs=self.signs)
 
     def penalised(self, alpha: float) -> "Problem":
@@ -206,9 +207,9 @@ class Problem:
         return self.objective.residuals(leaf_outputs(tree, self.route(tree), self.X), self.y)
 
     def proper_losses(self, outputs: FloatArray) -> FloatArray:
-        """Return each row's weighted log loss or squared error, which judge any class shares or means."""
+        """Return each row's weighted loss at any class shares or means; for classes, the log loss."""
         if self.regression:
-            return self.weight * np.square(outputs - self.y).mean(axis=1)
+            return self.weight * self.objective.loss_of_means(outputs, self.y)
         return -self.weight * np.log(outputs[np.arange(len(outputs)), self.y])
 
 

@@ -212,14 +212,8 @@ def _model(problem: Problem, tree: Tree, splits: FloatArray) -> tuple[_Model, fl
     """Return the model of a tree that holds its rows' averages, and the unit of a regressor's targets."""
     is_split, values, unit = ~tree.is_leaf[:, None], tree.values, 1.0
     if problem.regression:  # in units of the present error
-        unit = (
-            np.sqrt(
-                problem.proper_losses(values[problem.route(tree)]).sum()
-                / problem.weight.sum()
-                * tree.n_classes
-            )
-            + 1e-3
-        )
+        errors = np.square(values[problem.route(tree)] - problem.y).sum(axis=1)
+        unit = np.sqrt(np.average(errors, weights=problem.weight)) + 1e-3
         values = values.clip(problem.y.min(axis=0), problem.y.max(axis=0)) / unit
     is_open = is_split if problem.regression else is_split & (values > 0)
     return _Model(tree.left, tree.right, np.cumsum(is_split) - 1, splits, values.astype(f32), is_open), unit
@@ -300,7 +294,7 @@ class _Optimizer:
 
     def run(self, epoch: int, data: Any, model: _Model, rng: np.random.Generator) -> None:
         schedule, (n_shards, _, width) = self.schedules[epoch], self.gradients.shape
-        batches = np.resize(rng.permutation(len(data[0])), (len(schedule), self.batch))
+        batches = np.resize(rng.permutation(len(data[1])), (len(schedule), self.batch))
         if n_shards == 1:
             _take_steps(data, batches, model, self.state, self.penalty, schedule)
             return

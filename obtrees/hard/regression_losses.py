@@ -39,7 +39,10 @@ class _Deviance(Objective):
         return tree
 
     def row_loss(self, tree: Tree, leaf: IndexArray, X: FloatArray, y: Any) -> FloatArray:
-        return self.deviance(tree.values.take(leaf, axis=0), y).mean(axis=1)
+        return self.loss_of_means(tree.values.take(leaf, axis=0), y)
+
+    def loss_of_means(self, means: FloatArray, y: FloatArray) -> FloatArray:
+        return self.deviance(np.maximum(means, 1e-30), y).mean(axis=1)
 
     def link(self, values: FloatArray) -> FloatArray:
         return np.log(values)
@@ -92,7 +95,7 @@ class Gamma(_Deviance):
         return y
 
     def deviance(self, means: FloatArray, y: FloatArray) -> FloatArray:
-        ratio = y / np.maximum(means, 1e-100)
+        ratio = y / means
         return ratio - np.log(ratio) - 1
 
     def final_leaves(self, tree: Tree, shrunk: Tree, *rows: Any) -> Tree:

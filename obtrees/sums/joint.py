@@ -19,22 +19,21 @@ from .partial import PartialSum
 from .terms import features_of, scaled, scores_of, size_of
 
 # %% ../../nbs/library/sums/joint.ipynb #0b7df4e4
-_CHANCE_GAIN = 2  # dispersions for each split
+_CHANCE_GAIN = 2  # dispersions for each split, and for each further parameter
 _ALPHA = 0.05  # dispersions; just enough to keep a split from taking on idle terms
 
 
 def _swept(total: PartialSum, term: Tree) -> Tree:
     problem, before = total.problem, scores_of(term, total.problem)
-    n_terms = int(np.count_nonzero(term.weights, axis=1).max())
+    n_terms = min(int(np.count_nonzero(term.weights, axis=1).max()) + 1, problem.max_terms or term.n_features)
     rest = replace(problem, offset=total.scores - before, alpha=_ALPHA * total.dispersion, max_terms=n_terms)
     new = sweep_splits(rest, term, "strict")
     size = sum_upwards(new, np.bincount(problem.route(new), problem.n_cases, new.n_nodes))
     new = without_empty_branches(new._with(support=size), problem.min_cases - 0.5)
     new = with_ordered_leaves(new, problem.signs)
     scores = total.scores - before + scores_of(new, problem)
-    is_better = (loss := total.loss_at(scores)) < total.loss - _CHANCE_GAIN * total.dispersion * len(
-        new.splits
-    )
+    by_chance = _CHANCE_GAIN * total.dispersion * (len(new.splits) + size_of(new) - size_of(term))
+    is_better = (loss := total.loss_at(scores)) < total.loss - max(by_chance, 0)
     if not is_better or new.n_nodes == 1 or size_of(new) > total.room(features_of(new)):
         return term
     total.set_scores(scores, loss)
@@ -44,8 +43,9 @@ def _swept(total: PartialSum, term: Tree) -> Tree:
 def _refitted(total: PartialSum, term: Tree) -> Tree:
     problem, slack = total.problem, total.dispersion * size_of(term)  # shrinking may cost that much
     if term.linear is not None:
-        shape, H = scores_of(term, problem), total.bend.sum(axis=0)
-        old = np.sqrt((total.bend * shape**2).sum(axis=0) / H) + 1e-100
+        shape = scores_of(term, problem)
+        old = np.ptp(shape, axis=0) / 2 + 1e-100  # a slope's value is half of its whole rise
+        H = (total.bend * (shape / old) ** 2).sum(axis=0)
         new, _ = total.newton((total.slope * shape).sum(axis=0) / old - H * old, H)
         change = np.maximum(new / old, 0) * (old > 1e-99) - 1
         return scaled(term, 1 + total.move(shape * change, slack) * change)

@@ -104,6 +104,7 @@ class SizePath:
     def plot(self, ax: Any = None) -> Any:
         """Draw the score against the size, on `ax` or on new axes, and return the axes."""
         import matplotlib.pyplot as plt  # which a fit must not load
+        from matplotlib import ticker
 
         ax = ax or plt.subplots(figsize=(6, 3.4), layout="constrained")[1]
         color, chosen = "#0072B2", self.models.index(self.smallest())
@@ -112,6 +113,8 @@ class SizePath:
         ring = {"color": "black", "fillstyle": "none", "markersize": 12}
         ax.plot(self.sizes[chosen], self.scores[chosen], "o", label="smallest as good as the best", **ring)
         ax.set(xscale="log", xlabel="parameters", ylabel=f"held-out {self.scoring}")
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
+        ax.xaxis.set(major_formatter="{x:,.0f}", minor_formatter=ticker.NullFormatter())
         ax.legend(frameon=False)
         return ax
 

@@ -137,16 +137,15 @@ def _slope_on(total: PartialSum, column: int, room: float) -> Proposal:
     ramps, (first, last) = np.clip(x[:, None], knots[:-1], knots[1:]), np.triu_indices(len(knots), 1)
     ramps -= weight @ ramps
     spans = (np.arange(len(knots) - 1) >= first[:, None]) & (np.arange(len(knots) - 1) < last[:, None])
-    deviation = np.sqrt((spans @ (ramps.T * weight @ ramps) * spans).sum(axis=1, keepdims=True).clip(1e-24))
-    G = _signed(total, spans @ (ramps.T @ total.slope) / deviation, column)
-    values, gain = total.newton(G, total.bend.sum(axis=0))
+    variance = (spans @ (ramps.T * weight @ ramps) * spans).sum(axis=1, keepdims=True).clip(min=0)
+    unit = (knots[last] - knots[first])[:, None] / 2  # so that a value is half of the whole rise
+    G = _signed(total, spans @ (ramps.T @ total.slope) / unit, column)
+    values, gain = total.newton(G, variance / unit**2 * total.bend.sum(axis=0))
     merit = _merit(total, gain.sum(axis=1), 3 * np.count_nonzero(values, axis=1), room)
     if merit[k := merit.argmax()] <= 0:
         return Proposal()
     ends = knots[[first[k], last[k]]]
-    return Proposal(
-        merit[k], slope(X.shape[1], column, values[k] / deviation[k], weight @ x.clip(*ends), ends)
-    )
+    return Proposal(merit[k], slope(X.shape[1], column, values[k] / unit[k], weight @ x.clip(*ends), ends))
 
 
 class _TwoValued(NamedTuple):
@@ -249,9 +248,8 @@ class Proposer:
         if kind == "columns":
             problem, tree = self._grown(_on_responses, self._some_columns(), max_depth=depth, max_terms=1)
         else:
-            problem, tree = self._grown(
-                _on_labels if kind == "labels" else _on_responses, None, max_depth=depth
-            )
+            make = _on_labels if kind == "labels" else _on_responses
+            problem, tree = self._grown(make, None, max_depth=depth)
             for _ in range(1 + (kind == "labels")):
                 tree = sweep(problem, tree, "relaxed")
             tree = refine(problem, tree, self.rng) if kind == "labels" and self.refining else tree

@@ -34,9 +34,14 @@ _MOST_MISSES = 5  # samples in a row that offer no term
 def rounds(total: PartialSum, rng: np.random.Generator, refining: bool = False) -> Iterator[None]:
     """Add a term to `total` at each step, for as long as there is one worth adding."""
     propose, improved_at, misses = Proposer(total, rng, refining or total.rate == 1), 0, 0
+    slack = 0.0 if total.rate == 1 else total.first_loss  # a small step may have to cross a kink in the loss
     while misses < (2 if total.rate == 1 else _MOST_MISSES) and not total.fits_exactly:
         term = propose()
-        share = 0.0 if term is None else total.rate * total.move(total.rate * scores_of(term, total.problem))
+        share = (
+            0.0
+            if term is None
+            else total.rate * total.move(total.rate * scores_of(term, total.problem), slack)
+        )
         misses = 0 if share else misses + 1
         if term is not None and share:
             total.terms.append(scaled(term, share))
