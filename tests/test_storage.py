@@ -334,10 +334,11 @@ def graded_table():
     return table, (i % 40 * 13 % 7 > 3) | (i % 3 == 2)
 
 
-def test_version_3_files_still_predict_what_they_did():
+@pytest.mark.parametrize("kind", ["levels", "sum"])
+def test_version_3_files_still_predict_what_they_did(kind):
     folder, (table, _) = FIXTURES.with_name("version3"), graded_table()
-    found = load(folder / "levels.json").predict_proba(table[:12].drop(columns="unused"))
-    np.testing.assert_allclose(found, json.loads((folder / "expected.json").read_text())["levels"], atol=1e-9)
+    found = load(folder / f"{kind}.json").predict_proba(table[:12].drop(columns="unused"))
+    np.testing.assert_allclose(found, json.loads((folder / "expected.json").read_text())[kind], atol=1e-9)
 
 
 def test_a_class_defined_again_in_a_notebook_does_not_displace_the_packages(tmp_path, monkeypatch):
