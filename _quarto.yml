@@ -44,6 +44,7 @@ website:
     - { id: tables, contents: [library/index.ipynb, auto: library/tables] }
     - { id: core, contents: [library/index.ipynb, auto: library/core] }
     - { id: hard, contents: [library/index.ipynb, auto: library/hard] }
+    - { id: sums, contents: [library/index.ipynb, auto: library/sums] }
     - { id: soft, contents: [library/index.ipynb, auto: library/soft] }
     - { id: inspection, contents: [library/index.ipynb, auto: library/inspection] }
     - { id: export, contents: [library/index.ipynb, auto: library/export] }
