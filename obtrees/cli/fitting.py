@@ -169,9 +169,9 @@ def size_of(model: Any) -> str:
     """Describe the size of a tree, a forest or a sum."""
     total = model._tree_sum()
     if not (total.is_one_tree or is_forest(total)):
-        return f"{len(total.trees):,} terms, {total.n_parameters:,} nonzero parameters"
+        return f"{len(total.trees):,} terms, {model.n_parameters_:,} nonzero parameters"
     leaves, depth = sum(tree.n_leaves for tree in total.trees), max(tree.depth for tree in total.trees)
-    size = f"{leaves:,} leaves, depth {depth}, {total.n_parameters:,} nonzero parameters"
+    size = f"{leaves:,} leaves, depth {depth}, {model.n_parameters_:,} nonzero parameters"
     return size if total.is_one_tree else f"{len(total.trees)} trees, {size}"
 
 

@@ -51,7 +51,7 @@ def the_model(model: Any) -> Section:
         ("setting", "value"),
         settings,
     )
-    finding = f"{kind.replace(' 1 leaves', ' 1 leaf')}, with {counted(total.n_parameters, 'parameter')}."
+    finding = f"{kind.replace(' 1 leaves', ' 1 leaf')}, with {counted(model.n_parameters_, 'parameter')}."
     return Section("The model", finding, tables=[table] * bool(settings), listings=_listings(model))
 
 # %% ../../nbs/library/report/overview.ipynb #b5339aad
