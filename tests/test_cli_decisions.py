@@ -47,7 +47,7 @@ def run(folder, capsys, monkeypatch):
 
 def table_of(result):
     assert result.status == 0, result.err
-    return pd.read_csv(io.StringIO(result.out), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(result.out))
 
 
 def test_fit_and_show_print_the_scorecard(run):
