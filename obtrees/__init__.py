@@ -22,6 +22,9 @@ _HOMES = {
     "TAORegressor": "hard.estimators",
     "TAORegressorCV": "hard.tuning",
     "TAOForestRegressor": "hard.forests",
+    "TAOBoostingClassifier": "sums.estimators",
+    "TAOBoostingRegressor": "sums.estimators",
+    "size_path": "sums.path",
     "SoftTreeClassifier": "soft.estimators",
     "SoftTreeRegressor": "soft.estimators",
     "SoftTree": "soft.module",
@@ -83,5 +86,8 @@ if TYPE_CHECKING:
     from obtrees.soft.hardening import harden as harden
     from obtrees.soft.module import SoftTree as SoftTree
     from obtrees.study.comparison import compare as compare
+    from obtrees.sums.estimators import TAOBoostingClassifier as TAOBoostingClassifier
+    from obtrees.sums.estimators import TAOBoostingRegressor as TAOBoostingRegressor
+    from obtrees.sums.path import size_path as size_path
     from obtrees.tables.datasets import load_dataset as load_dataset
     from obtrees.tables.reading import read_table as read_table

@@ -6,34 +6,31 @@
 __all__ = ['TAOClassifierCV', 'TAORegressorCV']
 
 # %% ../../nbs/library/hard/tuning.ipynb #6c36d01b
-import inspect
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_regressor
-from sklearn.metrics import check_scoring
-from sklearn.model_selection import check_cv
 from tqdm.auto import tqdm
 
-from ..arrays import FloatArray, IndexArray
-from ..core.base import Training, as_rows, take_rows
+from ..arrays import FloatArray
+from ..core.base import Training, as_rows
 from obtrees.core.checks import (
     check_choice,
     check_number,
-    checked_labels,
     checked_weights,
     with_class_weights,
 )
-from ..core.folds import deal_cases
 from ..core.hard_tree import HardTree, HardTreeClassifier, HardTreeRegressor
 from ..core.storage import register
-from .estimators import TAOClassifier, TAOModel, TAORegressor
+from .base import TAOModel, TAORegression
+from .cross_validation import Rows, fold_score, folds_of, given_rows, standard_error
+from .estimators import TAOClassifier, TAORegressor
 from .objectives import Objective
+from .problem import Problem
 from .training import Settings, choose, train
 from ..tables.encoding import IgnoredColumnsWarning
 from ..threads import one_blas_thread
@@ -49,95 +46,17 @@ def _alphas(given: Any) -> list[float]:
         check_number("each of alphas", alpha, 0)
     return sorted(set(map(float, given)))
 
-# %% ../../nbs/library/hard/tuning.ipynb #696319ba
-class _Rows(NamedTuple):
-    """Rows as the user gave them, so that each fold fits an encoding of its own."""
-
-    X: Any
-    y: np.ndarray
-    weight: FloatArray
-    repeats: FloatArray  # whole numbers where they count cases
-
-    def take(self, rows: IndexArray) -> "_Rows":
-        return _Rows(take_rows(self.X, rows), *(part[rows] for part in self[1:]))
-
-
-def _dealt_folds(
-    rows: _Rows, data: Training, n_folds: int, rng: np.random.Generator
-) -> list[tuple[_Rows, _Rows]]:
-    first, _, n_cases = data.cases
-    if n_cases.sum() < 2:
-        raise ValueError("Cross-validation needs at least 2 cases, but there is 1 sample.")
-    distinct = rows.take(np.flatnonzero(rows.weight)[first])
-    each = data.cases.totals(data.weight) * data.ordinary / n_cases
-
-    def holding(counts: IndexArray) -> _Rows:
-        return distinct._replace(weight=each * counts, repeats=1.0 * counts).take(
-            np.flatnonzero(each * counts)
-        )
-
-    strata = data.y[first, 0] if data.classes is None else data.y[first]
-    return [(holding(n_cases - held), holding(held)) for held in deal_cases(n_cases, strata, n_folds, rng)]
-
-
-def _folds(
-    model: Any, rows: _Rows, data: Training, groups: Any, rng: np.random.Generator
-) -> list[tuple[_Rows, _Rows]]:
-    """Return the training rows and the test rows of each fold."""
-    if model.cv is None or isinstance(model.cv, Integral):
-        if groups is not None:
-            raise ValueError("groups needs a cv that uses them, such as GroupKFold().")
-        check_number("cv", model.cv, 2, whole=True, also=[None])
-        return _dealt_folds(rows, data, int(model.cv or (5 if len(data.cases.first) <= 10_000 else 3)), rng)
-    weight, everyone = rows.weight.copy(), np.arange(len(rows.y))
-    weight[weight > 0] *= data.ordinary[data.cases.owner]
-    ordinary = rows._replace(weight=weight)
-    splits = (
-        [everyone[part] for part in split] for split in check_cv(model.cv).split(rows.X, rows.y, groups)
-    )
-    return [(ordinary.take(a[weight[a] > 0]), ordinary.take(b[weight[b] > 0])) for a, b in splits]
-
-# %% ../../nbs/library/hard/tuning.ipynb #2a2c8e3a
-def _takes_weights(scoring: Any) -> bool:
-    if not callable(scoring):
-        return True
-    parameters = inspect.signature(getattr(scoring, "_score_func", scoring)).parameters
-    return "sample_weight" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-
-
-def _score(scorer: Callable[..., float], takes_weights: bool, model: Any, rows: _Rows) -> float:
-    """Return the score on the held-out `rows`; NaN if it is undefined for want of a class."""
-    weighted = {"sample_weight": rows.weight} if takes_weights and np.ptp(rows.weight) else {}
-    missing = rows.y[:0] if is_regressor(model) else np.setdiff1d(model.classes_, rows.y)
-    try:
-        return scorer(model, rows.X, rows.y, **weighted)
-    except ValueError:
-        if not len(missing):
-            raise
-    if not takes_weights:
-        return np.nan
-    padded: IndexArray = np.append(np.arange(len(rows.y)), np.zeros(len(missing), dtype=np.int64))
-    weight = np.append(rows.weight, np.zeros(len(missing)))
-    try:
-        return scorer(model, take_rows(rows.X, padded), np.append(rows.y, missing), sample_weight=weight)
-    except ValueError:
-        return np.nan
-
 # %% ../../nbs/library/hard/tuning.ipynb #43c2cdc7
 _TOO_CLOSE = 0.5  # standard errors of a difference
-
-
-def _standard_error(scores: FloatArray) -> FloatArray:
-    return scores.std(axis=1) / np.sqrt(max(scores.shape[1] - 1, 1))
 
 
 def _choose(scores: FloatArray, sizes: list[tuple[Any, int]], one_standard_error: bool) -> int:
     """Return the position of the chosen candidate, given (candidates, folds) scores."""
     means = scores.mean(axis=1)
     best = means.argmax()
-    slack = _TOO_CLOSE * _standard_error(scores - scores[best])
+    slack = _TOO_CLOSE * standard_error(scores - scores[best])
     if one_standard_error:
-        slack = np.full(len(means), _standard_error(scores)[best])
+        slack = np.full(len(means), standard_error(scores)[best])
     return int(min(np.flatnonzero(means >= means[best] - slack - 1e-12), key=lambda k: (sizes[k], -means[k])))
 
 # %% ../../nbs/library/hard/tuning.ipynb #88ac775c
@@ -147,16 +66,18 @@ def _is_hopeless(scores: FloatArray) -> bool:
     if len(scores) < 3 or scores.shape[1] < 2:
         return False
     gaps = scores[scores.mean(axis=1).argmax()] - scores[-2:]
-    return bool((gaps.mean(axis=1) > 2 * _standard_error(gaps)).all())
+    return bool((gaps.mean(axis=1) > 2 * standard_error(gaps)).all())
 
 
 def _own_loss(data: Training, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    """Return minus the mean loss of the user's own objective, in the units of the training `data`."""
-    held = model._start_fit(X, y, sample_weight, like=model)
-    if held.target is not None and data.target is not None:
-        held = held._replace(y=(np.reshape(y, held.y.shape) - data.target[0]) / data.target[1])
-    problem = model._problem(held)
-    return -problem.errors(data.to_scaled(model.tree_)) / problem.weight.sum()
+    """Return minus the mean loss of the model's own objective, in the units of the training `data`."""
+    if data.target is None:
+        y = np.searchsorted(data.classes, y)
+    else:
+        y = (np.reshape(y, (len(y), -1)) - data.target[0]) / data.target[1]
+    tree, weight = data.to_scaled(model.tree_), checked_weights(sample_weight, len(y))
+    held = Problem(data.scaling.transform(model._encode(X)), y, weight, tree.n_classes, 0, model._objective())
+    return -held.errors(tree) / weight.sum()
 
 
 class _Tuned(TAOModel, HardTree):
@@ -168,7 +89,7 @@ class _Tuned(TAOModel, HardTree):
             raise ValueError("scoring must be one name or one callable.")
         X, rng = as_rows(X), self._generator()
         data, seed = self._start_fit(X, y, sample_weight), int(rng.integers(2**31))
-        folds = _folds(self, self._rows(X, y, sample_weight), data, groups, rng)
+        folds = folds_of(self.cv, self._rows(X, y, sample_weight), data, groups, rng)
         auto, model_at = self._trainer(data, seed)
         alphas = _alphas(auto * _AROUND if self.alphas is None else self.alphas)[::-1]
         found, n_leaves = [], []
@@ -189,12 +110,11 @@ class _Tuned(TAOModel, HardTree):
         )
         return self
 
-    def _rows(self, X: Any, y: Any, sample_weight: Any) -> _Rows:
-        repeats = checked_weights(sample_weight, X.shape[0])
+    def _rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        rows = given_rows(self, X, y, sample_weight)
         if is_regressor(self):
-            return _Rows(X, np.asarray(y, dtype=np.float64), repeats, repeats)
-        labels = checked_labels(y, X.shape[0])
-        return _Rows(X, labels, with_class_weights(repeats, self.class_weight, labels), repeats)
+            return rows
+        return rows._replace(weight=with_class_weights(rows.weight, self.class_weight, rows.y))
 
     def _single(self, **changes: Any) -> Any:
         """Return a plain estimator with these settings, but for class weights, which the rows carry."""
@@ -218,7 +138,7 @@ class _Tuned(TAOModel, HardTree):
         return data.unit * plan.alpha, model_at
 
     def _scores(
-        self, fold: tuple[_Rows, _Rows], whole: Training, alphas: list[float], seed: int
+        self, fold: tuple[Rows, Rows], whole: Training, alphas: list[float], seed: int
     ) -> Iterator[tuple[float, float]]:
         """Yield the fold's score and its tree's number of leaves under each penalty."""
         training, held_out = fold
@@ -240,13 +160,12 @@ class _Tuned(TAOModel, HardTree):
             "zero_one": "accuracy",
             "squared_error": "neg_mean_squared_error",
         }
-        scoring = self.scoring or (
-            by_loss[self.loss] if isinstance(self.loss, str) else partial(_own_loss, data)
-        )
-        scorer, model_at = check_scoring(self._single(), scoring), self._trainer(data, seed)[1]
+        named = by_loss.get(self.loss) if isinstance(self.loss, str) else None
+        scoring = self.scoring or named or partial(_own_loss, data)
+        model_at = self._trainer(data, seed)[1]
         for alpha in alphas:
             model = model_at(alpha)
-            yield _score(scorer, _takes_weights(scoring), model, held_out), model.get_n_leaves()
+            yield fold_score(scoring, model, held_out), model.get_n_leaves()
 
     def _keep_best(self, models: list[Any], scores: FloatArray, fold_leaves: FloatArray) -> None:
         sizes = [(model.tree_.n_leaves, model.tree_.n_nonzero) for model in models]
@@ -263,7 +182,7 @@ class _Tuned(TAOModel, HardTree):
             "n_leaves": np.array(sizes)[:, 0],
             "n_nonzero": np.array(sizes)[:, 1],
             "mean_test_score": scores.mean(axis=1),
-            "standard_error": _standard_error(scores),
+            "standard_error": standard_error(scores),
         }
         self.best_index_, self.best_score_ = index, float(scores[index].mean())
         self.alpha_, self.max_depth_ = best.alpha, depths[index]
@@ -290,32 +209,36 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
         What TAO minimises. "log_loss" keeps the splits that change a risk and not the label, and so ranks
         rows well. "zero_one" counts mistakes, as in the paper, and gives a smaller tree sooner.
     leaves : "constant" or "linear", default="constant"
-        "linear" puts a sparse softmax model in each leaf.
+        "constant" gives all rows of a leaf the same chances; "linear" puts a sparse softmax model in it.
     max_depth : int or None, default=None
         The most decision nodes on a path. With None, the tree grows as far as its penalty allows.
     max_leaf_nodes : int or None, default=None
-        The most leaves in the final tree.
+        The most leaves in the final tree; None is no limit.
     min_samples_leaf : int or float, default=1
         The fewest cases in a leaf of the final tree; a float is a share of all cases. A row is one case,
         unless it is a copy of another, or a count in a table of counts.
     max_terms : int or None, default=None
         The most columns in one split or linear leaf; each level of a category counts as one. 1 gives an
-        axis-aligned tree.
+        axis-aligned tree, and None is no limit.
     max_iter : int, default=30
         The most TAO sweeps after the start. They end sooner once the objective stops falling.
+    monotonic_cst : dict, list or None, default=None
+        1 for a column whose rise must never lower the chance of `classes_[1]`, -1 for never raise, and 0 for
+        either; by name or position, or as a list over all columns. It holds exactly, for any row.
     categorical_features : list, "from_dtype" or None, default=None
-        Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
+        Columns whose numbers are codes of categories, by name, position or mask. Text and pandas categories
+        always are categories, and "from_dtype" and None name no others.
     class_weight : dict, "balanced" or None, default=None
-        A factor on the weight of each class's rows.
+        A factor on the weight of each class's rows; "balanced" gives every class the same total weight.
     threshold : float or None, default=None
         With two classes, `predict` gives `pos_label` where its probability is at least this; None picks the
         likeliest class. `set_params` changes it without a new fit.
     pos_label : label or None, default=None
         The class that `threshold` applies to; None is `classes_[1]`.
     n_jobs : int or None, default=1
-        Threads for training; -1 is one per core. The result does not depend on it.
+        Threads for training; -1 is one per core, and None is 1. The result does not depend on it.
     random_state : int, RandomState or None, default=None
-        The seed.
+        The seed; with None, each fit may differ.
     verbose : int, default=0
         Whether to show progress bars.
 
@@ -361,6 +284,7 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
         min_samples_leaf: float = 1,
         max_terms: int | None = None,
         max_iter: int = 30,
+        monotonic_cst: Any = None,
         categorical_features: Any = None,
         class_weight: dict[Any, float] | str | None = None,
         threshold: float | None = None,
@@ -380,6 +304,7 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
         self.min_samples_leaf = min_samples_leaf
         self.max_terms = max_terms
         self.max_iter = max_iter
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.class_weight = class_weight
         self.threshold = threshold
@@ -390,7 +315,7 @@ class TAOClassifierCV(_Tuned, HardTreeClassifier):
 
 # %% ../../nbs/library/hard/tuning.ipynb #821853a5
 @register
-class TAORegressorCV(_Tuned, HardTreeRegressor):
+class TAORegressorCV(_Tuned, TAORegression, HardTreeRegressor):
     """A hard oblique regression tree whose penalty is chosen by cross-validation.
 
     Parameters
@@ -405,28 +330,37 @@ class TAORegressorCV(_Tuned, HardTreeRegressor):
     one_standard_error : bool, default=False
         Take the smallest tree within one standard error of the best score. Otherwise a smaller tree is taken
         only if the folds cannot tell it from the best.
-    loss : "squared_error" or Objective, default="squared_error"
-        What TAO minimises. The targets are standardised first, so their units play no part.
+    loss : "squared_error", "absolute_error", "poisson", "gamma", "quantile" or Objective
+        The default, "squared_error", predicts the mean, and "absolute_error" the median. "poisson" predicts
+        a rate: pass counts / exposure as y, and the exposure as `sample_weight`. "gamma" predicts the
+        mean of a positive cost. "quantile" predicts the levels in `quantile`.
+    quantile : float or list of float, default=0.5
+        The level for `loss="quantile"`. With a rising list, `predict` gives columns that never cross.
     leaves : "constant" or "linear", default="constant"
-        "linear" puts a sparse linear model in each leaf. It answers within the range of its training targets.
+        "constant" gives all rows of a leaf one number. "linear" puts a sparse linear model in it, which
+        answers within the range of its training targets.
     max_depth : int or None, default=None
         The most decision nodes on a path. With None, the tree grows as far as its penalty allows.
     max_leaf_nodes : int or None, default=None
-        The most leaves in the final tree.
+        The most leaves in the final tree; None is no limit.
     min_samples_leaf : int or float, default=1
         The fewest cases in a leaf of the final tree; a float is a share of all cases. A row is one case,
         unless it is a copy of another, or a count in a table of counts.
     max_terms : int or None, default=None
         The most columns in one split or linear leaf; each level of a category counts as one. 1 gives an
-        axis-aligned tree.
+        axis-aligned tree, and None is no limit.
     max_iter : int, default=30
         The most TAO sweeps after the start. They end sooner once the objective stops falling.
+    monotonic_cst : dict, list or None, default=None
+        1 for a column whose rise must never lower the prediction, -1 for never raise, and 0 for
+        either; by name or position, or as a list over all columns. It holds exactly, for any row.
     categorical_features : list, "from_dtype" or None, default=None
-        Columns whose numbers are codes of categories, by name, position or mask. Text is always a category.
+        Columns whose numbers are codes of categories, by name, position or mask. Text and pandas categories
+        always are categories, and "from_dtype" and None name no others.
     n_jobs : int or None, default=1
-        Threads for training; -1 is one per core. The result does not depend on it.
+        Threads for training; -1 is one per core, and None is 1. The result does not depend on it.
     random_state : int, RandomState or None, default=None
-        The seed.
+        The seed; with None, each fit may differ.
     verbose : int, default=0
         Whether to show progress bars.
 
@@ -466,12 +400,14 @@ class TAORegressorCV(_Tuned, HardTreeRegressor):
         scoring: Any = None,
         one_standard_error: bool = False,
         loss: str | Objective = "squared_error",
+        quantile: Any = 0.5,
         leaves: str = "constant",
         max_depth: int | None = None,
         max_leaf_nodes: int | None = None,
         min_samples_leaf: float = 1,
         max_terms: int | None = None,
         max_iter: int = 30,
+        monotonic_cst: Any = None,
         categorical_features: Any = None,
         n_jobs: int | None = 1,
         random_state: Any = None,
@@ -482,12 +418,14 @@ class TAORegressorCV(_Tuned, HardTreeRegressor):
         self.scoring = scoring
         self.one_standard_error = one_standard_error
         self.loss = loss
+        self.quantile = quantile
         self.leaves = leaves
         self.max_depth = max_depth
         self.max_leaf_nodes = max_leaf_nodes
         self.min_samples_leaf = min_samples_leaf
         self.max_terms = max_terms
         self.max_iter = max_iter
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state
