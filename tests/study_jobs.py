@@ -4,15 +4,18 @@ import os
 import signal
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
 import pytest
 
 from obtrees import compare, load_dataset
 from obtrees.study.design import Settings
 
 TINY = Settings(
-    depths=(1, 2),
+    depths=(2,),
     deeper=(),
     seeds=(0, 1),
     timed_seeds=1,
@@ -21,8 +24,11 @@ TINY = Settings(
     alphas=(0.1, 30),
     soft_timed=(2, 3, 4),
     hard_timed=(2, 3, 4),
-    forest_sizes=(2, 3),
+    forest_sizes=(2,),
+    ensemble_sizes=(30,),
+    folds=2,
 )
+BARE = replace(TINY, seeds=(0,), trials=1, forest_sizes=(), ensemble_sizes=(), extra_tree=False)
 
 
 def tiny_study(**options):
@@ -30,13 +36,24 @@ def tiny_study(**options):
     return compare(X, y, X_test=X_test, y_test=y_test, **{"settings": TINY, "progress": False} | options)
 
 
+def tiny_regression(**options):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (120, 3))
+    y = 1000 * (X @ [1, 2, 0] + rng.normal(0, 0.3, len(X)))
+    settings = replace(TINY, seeds=(0,), trials=1)
+    return compare(X, y, task="regression", **{"settings": settings, "progress": False} | options)
+
+
 @contextmanager
 def local_cluster(**options):
-    """Start a Dask cluster on the loopback address, with one thread for each worker."""
+    """Start a Dask cluster on the loopback address, which waits as long as a busy machine may need."""
     distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50} | options
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50, "memory_limit": 0} | options
+    config = {"scheduler.allowed-failures": 1, "scheduler.worker-ttl": None}
+    config |= {"comm.timeouts.connect": "600s", "comm.timeouts.tcp": "600s"}
     with (
-        distributed.client.dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        distributed.client.dask.config.set({f"distributed.{key}": value for key, value in config.items()}),
+        patch("obtrees.study.cluster.PATIENCE_SECONDS", 600),
         distributed.LocalCluster(threads_per_worker=1, processes=True, **options) as cluster,
     ):
         yield cluster

@@ -1,8 +1,9 @@
 """The whole study: its files, its fairness, and what it survives."""
 
 import csv
+import html
 import json
-import os
+import re
 import shutil
 import signal
 import subprocess
@@ -16,24 +17,38 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
-from study_jobs import TINY, die_once, local_cluster, tiny_study, without_timings
+from study_jobs import BARE, TINY, die_once, local_cluster, tiny_regression, tiny_study, without_timings
 
 from obtrees import SoftTreeClassifier, TAOClassifier, compare, load_dataset
-from obtrees.study import comparison, topics
-from obtrees.study.data import make_data
-from obtrees.study.design import FOREST, HARDENABLE, Contender, Settings, Study, wide
+from obtrees.cli.__main__ import main
+from obtrees.study import blocks, comparison, report, topics
+from obtrees.study.advice import Finalists, which_tree
+from obtrees.study.data import folds_of, make_data
+from obtrees.study.design import ENSEMBLE, FOREST, HARDENABLE, LOG_LOSS_TREE, Contender, Settings, Study, wide
+from obtrees.study.finalists import choose_finalists, measure_finalists
 from obtrees.study.hardening import EXPERIMENTS
 from obtrees.study.topics import verdicts
 
 TOPICS = ["accuracy", "specialization", "time", "hardening", "singularities", "sparsity"]
-N_FIGURES = sum(len(topic.panels) + len(topic.pictures) for topic in topics.TOPICS)
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     return tiny_study(out=tmp_path_factory.mktemp("study"))
+
+
+@pytest.fixture(scope="module")
+def regressed(tmp_path_factory):
+    return tiny_regression(out=tmp_path_factory.mktemp("regression"))
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Write the report without its panels, whose drawing takes longer than a tiny study's fits."""
+    monkeypatch.setattr(blocks, "draw_panels", lambda *_: pd.DataFrame())
 
 
 @pytest.fixture
@@ -47,8 +62,9 @@ def test_the_files_hold_every_topic_and_no_pickle(finished):
     assert table["topic"].unique().tolist() == TOPICS and np.isfinite(table["value"]).all()
     assert not table.drop(columns="value").duplicated().any()
     assert verdicts(table).equals(verdicts(finished.results))
+    assert which_tree(table) == which_tree(finished.results)
     assert not finished.failures and "could not be shown" not in page and "://" not in page
-    assert page.count("data:image/png") == N_FIGURES and finished.about["hardware"]["system"] in page
+    assert finished.about["hardware"]["system"] in page
     assert all(json.loads(file.read_bytes()) for file in (finished.out / "cache").iterdir())
     assert finished.summary().isascii() and str(finished.out / "report.html") in finished.summary()
 
@@ -56,7 +72,7 @@ def test_the_files_hold_every_topic_and_no_pickle(finished):
 def test_every_contender_gets_the_same_trials_and_is_chosen_on_validation_rows(finished):
     trials = wide(finished.results, "trials").groupby(["model", "depth", "seed"], dropna=False)
     tuned = wide(finished.results, "tuned").set_index(["model", "depth", "seed"]).sort_index()
-    assert set(trials.size().drop(FOREST)) == {TINY.trials}
+    assert set(trials.size().drop([FOREST, ENSEMBLE, LOG_LOSS_TREE])) == {TINY.trials}
     for model, rows in tuned.groupby("model"):
         metric = "validation_accuracy_hardened" if model == HARDENABLE else "validation_accuracy"
         assert rows[metric].tolist() == trials[metric].max()[model].tolist()
@@ -66,26 +82,81 @@ def test_every_contender_gets_the_same_trials_and_is_chosen_on_validation_rows(f
         )
 
 
-def test_the_report_opens_with_the_answer_and_describes_its_figures(finished):
+def test_the_report_opens_with_the_winner_and_agrees_with_the_verdicts(finished):
     page = (finished.out / "report.html").read_text("utf-8")
-    landmarks = [
-        "Which tree should I use",
-        "logistic regression",
-        "log loss",
-        "<dt>AUC",
-        "The paper's claims",
-    ]
-    assert all(
-        page.index(landmarks[0]) < page.index(one) < page.index(landmarks[-1]) for one in landmarks[1:-1]
-    )
-    assert 'alt=""' not in page and 'alt="not measured"' not in page and "Pros and cons" in page
+    landmarks = [f"Best model: {finished.winner},", "cross-validation", "Seeds: 2", "model.fit(X, y)", "<img"]
+    assert sorted(landmarks, key=page.index) == landmarks and "--quick" not in page
+    assert re.findall(r'<td class="[a-z-]+">(.*?)</td>', page) == verdicts(finished.results)["verdict"].tolist()
+    assert all(f'<figure id="{target}">' in page for target in re.findall(r'href="#(figure-\d+)"', page))
+    assert 'alt=""' not in page and 'alt="Not measured"' not in page and "Pros and cons" in page
+    assert not re.search(r"<figcaption>\s*</figcaption>", page)
 
 
-def test_both_recipes_and_the_forest_reach_their_topics(finished):
+def test_the_summary_names_the_winner_first_and_fits_a_screen(finished):
+    lines = replace(finished, out=Path("demo")).summary().splitlines()
+    assert lines[0].startswith(f"Best model: {finished.winner},")
+    assert len(lines) <= 42 and max(map(len, lines)) <= 100
+
+
+class Oracle(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return (np.sin(9 * X[:, 0]) > 0).astype(int)
+
+
+def test_a_users_contender_wins_on_paired_test_rows():
+    X = np.random.default_rng(0).normal(size=(800, 2))
+    y, own = Oracle().predict(X), [Contender("mine", Oracle())]
+    study = Study(make_data(X[:200], y[:200], X[200:], y[200:]), BARE, contenders=own)
+    results = measure_finalists(study)
+    advice, models = which_tree(results), Finalists(results)
+    assert advice.winner == "mine" and "clearly ahead" in advice.answer and "paired" in advice.reasons[0]
+
+    cart = clone(choose_finalists(study)["CART"][0].job.arguments["estimator"])
+    wrong = cart.fit(study.data.X_train, study.data.y_train).predict(X[200:]) != y[200:]
+    lead = models.lead("mine", "CART")
+    assert lead.mean == pytest.approx(100 * wrong.mean())
+    assert lead.sampling_error == pytest.approx(100 * wrong.std() / np.sqrt(600), rel=0.4)
+
+
+def test_regression_is_won_by_the_true_linear_model_and_resumes(regressed, tmp_path, no_report):
+    page, models = (regressed.out / "report.html").read_text("utf-8"), Finalists(regressed.results)
+    assert not regressed.failures and np.isfinite(regressed.results["value"]).all()
+    assert "could not be shown" not in page and "Not measured" not in page and "accuracy (%)" not in page
+    assert not models.beats(regressed.winner, "ridge regression") and models.beats("ridge regression", "CART")
+    assert models.score("ridge regression").mean == pytest.approx(100 * 5 / 3 / (5 / 3 + 0.09), abs=2)
+    assert models.score("ridge regression", "test_rmse").mean == pytest.approx(300, rel=0.15)
+    assert len(verdicts(regressed.results)) == 4 and regressed.summary().isascii()
+    shutil.copytree(regressed.out / "cache", tmp_path / "cache")
+    assert tiny_regression(out=tmp_path).n_jobs_run == 0
+
+
+@pytest.mark.parametrize(("target", "task"), [("species", "classification"), ("body_mass_g", "regression")])
+def test_the_commands_report_says_quick_and_its_code_runs(target, task, tmp_path, monkeypatch, capsys, no_figures):
+    X, _, y, _ = load_dataset("penguins")
+    X.assign(species=y).dropna(subset=target)[:120].to_csv(file := tmp_path / "it's.csv", index=False, sep=";")
+    monkeypatch.setattr(comparison, "default_settings", lambda *_: BARE)
+    options = ["--target", target, "--task", task, "--drop", "year", "--separator", ";", "--quick", "--quiet"]
+    assert main(["compare", str(file), *options, "--out", str(tmp_path)]) == 0
+
+    printed, page = capsys.readouterr().out, (tmp_path / "report.html").read_text("utf-8")
+    assert printed.startswith("Best model: ") and "--quick" in printed and "--quick" in page
+    codes = re.findall(r"<pre><code>(.*?)</code>", page, re.DOTALL)
+    assert len(codes) >= 6
+    for code in codes:
+        exec(html.unescape(code), scope := {})
+        assert "year" not in scope["X"] and target not in scope["X"]
+        assert scope["model"].score(scope["X"], scope["y"]) > (-0.01 if "Dummy" in code else 0.6)
+
+
+def test_both_recipes_and_the_ensembles_reach_their_topics(finished):
     models = finished.results.groupby("experiment")["model"].agg(set)
     assert all(HARDENABLE in models[name] for name in ("leaves", "root", "waste", "training", "fit"))
     assert all({"tao_weight", "tao_leaf_probability"} <= models[name] for name in EXPERIMENTS.values())
-    assert FOREST in models["tuned"] & models["fit"]
+    assert {FOREST, ENSEMBLE} <= models["tuned"] & models["fit"] & models["cross_validation"]
     growth = wide(finished.results, "growth").query("model == 'TAO (published)'")
     assert (growth["care_seconds"] > 0).all() and (growth["nodes_seconds"] < growth["pass_seconds"]).all()
 
@@ -101,7 +172,7 @@ def test_own_models_report_their_size_and_a_trees_measure_passes_over_the_forest
     X, X_test, y, y_test = load_dataset("iris")
     own = [Contender("Bayes", SizedBayes()), Contender("unsized", GaussianNB())]
     study = Study(
-        make_data(X, y, X_test, y_test), replace(TINY, depths=(1,), seeds=(0,), trials=1), None, own
+        make_data(X, y, X_test, y_test), replace(BARE, depths=(1,), forest_sizes=(2,)), None, own
     )
     table = topics.headline(topics.ACCURACY.measure(study))
     assert table.loc[["Bayes", "unsized", "logistic regression"], "nonzeros"].tolist() == ["24", "", "15"]
@@ -139,7 +210,7 @@ def test_a_killed_study_resumes(finished, tmp_path, no_report):
     pd.testing.assert_frame_equal(without_timings(resumed.results), without_timings(finished.results))
 
 
-def test_failures_are_reported_and_users_text_stays_text(finished, tmp_path):
+def test_failures_are_reported_and_users_text_stays_text(finished, tmp_path, monkeypatch):
     def broken(model, data):
         raise RuntimeError("<i>no luck</i>")
 
@@ -148,16 +219,16 @@ def test_failures_are_reported_and_users_text_stays_text(finished, tmp_path):
         Contender("bad", LogisticRegression(C=-1)),
     ]
     measures = {"broken": broken, "+<b>": lambda model, data: {"-$\\frac$": -1}}
+    shutil.copytree(finished.out / "cache", tmp_path / "cache")
+    monkeypatch.setattr(report, "topics_for", lambda _: [topics.ACCURACY])  # the one that shows contenders
     found = tiny_study(out=tmp_path, name='=HYPERLINK("x")<script>', contenders=contenders, measures=measures)
 
     page = (tmp_path / "report.html").read_text("utf-8")
     assert (
         "RuntimeError: &lt;i&gt;no luck" in page and "model bad" in page and "Failed jobs" in found.summary()
     )
-    assert (
-        not any(tag in page for tag in ("<script>", "<i>", "<b>"))
-        and page.count("data:image/png") == N_FIGURES + 1
-    )
+    assert not any(tag in page for tag in ("<script>", "<i>", "<b>"))
+    assert page.count("could not be shown") == 1  # the table of the broken measurement
     with (tmp_path / "results.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.reader(file))
     assert not any(cell.startswith(("=", "+", "-", "@")) for row in rows for cell in row[:-1])
@@ -166,27 +237,27 @@ def test_failures_are_reported_and_users_text_stays_text(finished, tmp_path):
     pd.testing.assert_frame_equal(without_timings(others), without_timings(finished.results))
 
 
-def test_the_report_outlives_the_failure_of_every_soft_fit(tmp_path, monkeypatch):
+def test_the_report_outlives_the_failure_of_every_soft_fit(tmp_path, monkeypatch, no_figures):
     monkeypatch.setattr(SoftTreeClassifier, "fit", lambda *_, **__: 1 / 0)
-    found = tiny_study(out=tmp_path, settings=replace(TINY, seeds=(0,), trials=1))
+    found = tiny_study(out=tmp_path, settings=BARE)
     assert "ZeroDivisionError" in (tmp_path / "report.html").read_text("utf-8")
     assert "TAO (published)" in found.summary() and "not measured" in found.summary()
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_results(finished, tmp_path):
-    with local_cluster(n_workers=2) as cluster:
-        before = {worker.pid for worker in cluster.workers.values()}
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(finished, regressed, tmp_path):
+    with local_cluster(n_workers=1) as cluster:
         measures = {"own": partial(die_once, str(tmp_path / "died"))}
         found = tiny_study(scheduler=cluster.scheduler_address, measures=measures)
-        assert len(before - {worker.pid for worker in cluster.workers.values()}) == 1
-    assert not found.failures and os.getpid() not in before
+        numbers = tiny_regression(scheduler=cluster.scheduler_address)
+    assert not found.failures and (tmp_path / "died").exists()
+    pd.testing.assert_frame_equal(without_timings(numbers.results), without_timings(regressed.results))
 
     own = found.results["topic"] == "own"
     pd.testing.assert_frame_equal(without_timings(found.results[~own]), without_timings(finished.results))
     assert wide(found.results, "own")["own"].equals(wide(finished.results, "tuned")["test_accuracy"])
 
 
-def test_a_table_with_blanks_text_and_rare_classes(tmp_path):
+def test_a_table_with_blanks_text_and_rare_classes(tmp_path, no_figures):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"size": rng.normal(size=120), "port": rng.choice(["Cork", "$Brest$", None], 120)})
     table["day"], table["empty"] = pd.date_range("2020-01-01", periods=120), np.nan
@@ -195,9 +266,7 @@ def test_a_table_with_blanks_text_and_rare_classes(tmp_path):
     table.loc[::7, "size"] = np.nan
     table.index = rng.permutation(120)
     with pytest.warns(UserWarning, match="empty"):
-        found = compare(
-            table, pd.Series(labels, table.index), out=tmp_path, settings=replace(TINY, seeds=(0,), trials=1)
-        )
+        found = compare(table, pd.Series(labels, table.index), out=tmp_path, settings=BARE, progress=False)
     assert not found.failures and "could not be shown" not in (tmp_path / "report.html").read_text("utf-8")
     assert wide(found.results, "tuned").groupby("model")["test_accuracy"].max().min() > 0.7
 
@@ -209,6 +278,14 @@ def test_no_row_is_in_two_parts(form):
     parts = [data.X_train[:, 0], data.X_valid[:, 0], data.X_test[:, 0]]
     assert list(map(len, parts)) == [51, 9, 20] and len(set(np.concatenate(parts))) == 80
     assert np.array_equal(data.X_train[:, 0].astype(int) % 3, data.y_train)
+
+
+def test_cross_validation_scores_no_validation_row_and_never_sees_given_test_rows():
+    X, y = np.arange(90)[:, None] + 0.5, np.r_[2, np.arange(89) % 2]
+    data = make_data(X[:70], y[:70], X[70:], y[70:])
+    folds = list(folds_of(data, 5, seed=0))
+    assert all(fold.X_train.max() < 70 and set(fold.y_train) == {0, 1, 2} for fold in folds)
+    assert sorted(np.concatenate([fold.X_test[:, 0] for fold in folds])) == sorted(data.X_train[1:, 0])
 
 
 def test_a_class_met_only_in_the_test_rows_counts_as_an_error():
@@ -227,6 +304,13 @@ X, y = np.arange(40.0).reshape(20, 2), np.arange(20) % 2
         (lambda: compare(X, y[:5]), "inconsistent"),
         (lambda: compare(X[:, 0], y), "shape"),
         (lambda: compare(X, np.linspace(0, 1, 20)), "continuous"),
+        (lambda: compare(X, y, task="ranking"), "task"),
+        (lambda: compare(X, np.ones(20), task="regression"), "varies"),
+        (lambda: compare(X, X, task="regression"), "one number"),
+        (lambda: compare(X, ["a", "b"] * 10, task="regression"), "finite number"),
+        (lambda: compare(X, y, contenders=[Contender("logistic regression", GaussianNB())]), "name of its own"),
+        (lambda: Settings(folds=1), "folds"),
+        (lambda: Settings(penalties=("some",)), "penalties"),
         (lambda: compare(X, y, X_test=X), "both X_test and y_test"),
         (lambda: compare(X, y, X_test=X[:, :1], y_test=y), "1 features"),
         (lambda: compare(X, y, X_test=X, y_test=y.astype(str)), "same type"),

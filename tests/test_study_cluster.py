@@ -25,14 +25,14 @@ def test_a_job_that_kills_its_worker_or_cannot_be_sent_costs_no_other_result(tmp
     assert found == [[], [{"double": 6}]] and len(runner.failures) == 1
 
 
-def test_the_death_of_the_only_worker_is_an_error_and_finished_jobs_are_kept(tmp_path, monkeypatch):
+def test_the_death_of_the_only_worker_is_an_error_and_finished_jobs_are_kept(tmp_path):
     with local_cluster(n_workers=0) as cluster:
         command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
         options = ["--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1"]
         worker = subprocess.Popen([*command, *options], cwd=__file__.rpartition("test_")[0])
         try:
             run(cluster, tmp_path, [1])
-            monkeypatch.setattr(study_cluster, "PATIENCE_SECONDS", 0.5)
+            study_cluster.PATIENCE_SECONDS = 0.5  # until `local_cluster` restores it
             with pytest.raises(ConnectionError, match="every worker has died"):
                 run(cluster, tmp_path, [1, "crash"])
         finally:

@@ -8,41 +8,41 @@ __all__ = []
 # %% ../../nbs/library/cli/comparing.ipynb #624b7c5c
 import os
 from argparse import Namespace
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import obtrees
 from .files import read_training_rows
 from ..tables.datasets import DATASETS
-from ..tables.labels import FOR_NUMBERS
 
 # %% ../../nbs/library/cli/comparing.ipynb #1d691b93
-_ONLY_CLASSES = (
-    "`compare` is a study of classification; to predict a number, use `obtrees fit --task regression`."
-)
+def _reading_code(options: Namespace, columns: list[str]) -> str:
+    given = vars(options) | {"text": [*options.text, *options.drop]}
+    parameters = signature(obtrees.read_table).parameters.values()
+    changed = [p.name for p in parameters if given.get(p.name, p.default) not in (p.default, [])]
+    arguments = ", ".join([repr(options.file), *(f"{name}={given[name]!r}" for name in changed)])
+    X = f"table[{columns!r}]" if options.drop else "table"
+    return f"table = obtrees.read_table({arguments})\ny = table.pop(table.attrs['target'])\nX = {X}"
 
 
-def _study_rows(options: Namespace) -> tuple[Any, Any, Any, Any]:
-    if options.task == "regression":
-        raise ValueError(_ONLY_CLASSES)
+def _rows(options: Namespace) -> dict[str, Any]:
     if options.target is not None:
-        try:
-            X, y = read_training_rows(options)
-        except ValueError as error:
-            raise ValueError(str(error).replace(FOR_NUMBERS, _ONLY_CLASSES)) from None
-        return X, None, y, None
+        X, y = read_training_rows(options)
+        return {"X": X, "y": y, "loading": "" if options.file == "-" else _reading_code(options, list(X))}
     if options.file in DATASETS:
-        return obtrees.load_dataset(options.file)
+        if options.task == "regression":
+            raise ValueError(
+                f"{options.file} has classes. To predict a number, give a file and its --target."
+            )
+        rows = dict(zip(("X", "X_test", "y", "y_test"), obtrees.load_dataset(options.file), strict=True))
+        return rows | {"loading": f"X, X_test, y, y_test = obtrees.load_dataset({options.file!r})"}
     if options.file == "-" or os.path.exists(options.file):
-        raise ValueError(f"Give --target to say which column of {options.file} holds the labels.")
+        raise ValueError(f"Give --target to say which column of {options.file} is to be predicted.")
     raise ValueError(f"{options.file!r} is neither a file nor one of the data sets: {', '.join(DATASETS)}.")
 
 
 def compare(options: Namespace) -> str:
-    X, X_test, y, y_test = _study_rows(options)
     settings = {name: getattr(options, name) for name in ("out", "quick", "scheduler", "n_jobs")}
-    name = Path(options.file).stem
-    result = obtrees.compare(
-        X, y, X_test=X_test, y_test=y_test, name=name, progress=not options.quiet, **settings
-    )
-    return result.summary().rstrip("\n") + "\n"
+    settings |= {"name": Path(options.file).stem, "task": options.task or "classification"}
+    return obtrees.compare(**_rows(options), progress=not options.quiet, **settings).summary() + "\n"

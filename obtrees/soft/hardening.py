@@ -98,6 +98,16 @@ class _FromSoftTree(TreeClassifier):
         """The class weights of `estimator`."""
         return getattr(self.estimator, "class_weight", None)
 
+    @property
+    def threshold(self) -> float | None:
+        """The threshold of `estimator`."""
+        return getattr(self.estimator, "threshold", None)
+
+    @property
+    def pos_label(self) -> Any:
+        """The class that the threshold of `estimator` applies to."""
+        return getattr(self.estimator, "pos_label", None)
+
     def _fit_soft(self, X: Any, y: Any, sample_weight: Any) -> SoftTreeClassifier:
         if not isinstance(self.estimator, SoftTreeClassifier | None):
             raise ValueError(f"estimator must be a SoftTreeClassifier or None; got {self.estimator!r}.")
@@ -134,7 +144,7 @@ class HardenedClassifier(_FromSoftTree, HardTreeClassifier):
         if self.method in _BY_TAO:
             tao = _by_tao(soft, self.method, self.alpha, X, y, sample_weight)
             self.alpha_, self.objective_history_ = tao.alpha_, tao.objective_history_
-            return self._adopt(soft, tao.tree_)
+            return self._adopt(tao, tao.tree_)
         rows = None if X is None else soft._encode_labelled(X, y, sample_weight)
         return self._adopt(soft, harden_tree(soft.tree_, self.method, rows))
 
@@ -162,9 +172,9 @@ class PathClassifier(_FromSoftTree):
         return likeliest_leaf(self._fitted_tree(), self._encode(X))
 
     def predict(self, X: Any) -> Any:
-        """Return the likeliest label of each row's likeliest leaf."""
+        """Return the label that each row's likeliest leaf decides on."""
         leaves = self.apply(X)
-        return self.classes_[self.tree_.labels[leaves]]
+        return self.classes_[self._decide(softmax(self.tree_.values, axis=1))[leaves]]
 
     def predict_proba(self, X: Any) -> FloatArray:
         """Return the softmax (rows, classes) of the logits of each row's likeliest leaf."""

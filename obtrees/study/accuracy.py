@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['COSTS', 'ACCURACY', 'soften', 'timing_job', 'measure_accuracy', 'front', 'plot_front', 'log_cost_to_reach',
-           'soft_over_hard', 'accuracy_checks']
+           'soft_over_hard', 'lead_over_soft']
 
 # %% ../../nbs/study/1_accuracy.ipynb #718ae656
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,21 +15,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from sklearn.base import clone
 
 from ..arrays import FloatArray
 from ..soft.estimators import SoftTreeClassifier
-from .checks import Check, Estimate, Topic, best_validated, estimate, rows_of
+from .checks import Claim, Estimate, Topic, best_validated, estimate, rows_of
 from .costs import inference_microseconds
 from .data import Data
 from obtrees.study.design import (
+    ENSEMBLE,
     FOREST,
     LOGISTIC,
+    RIDGE,
     SOFT_TREES,
     Study,
     Tuned,
-    fit_and_describe,
-    floors,
+    fitted,
+    score_of,
     tidy,
     wide,
 )
@@ -50,9 +52,7 @@ def soften(hard: Any, sharpness: float) -> SoftTreeClassifier:
 #| code-fold: true
 #| code-summary: "The jobs that fit and time the contenders"
 def _time_inference(data: Data, model: Any, estimator: Any) -> list[Record]:
-    if model is None:  # the store did not keep it
-        model = clone(estimator).fit(data.X_train, data.y_train)
-    return [{"inference_microseconds": inference_microseconds(model, data.X_test)}]
+    return [{"inference_microseconds": inference_microseconds(fitted(data, model, estimator), data.X_test)}]
 
 
 def timing_job(tuned: Tuned, experiment: str) -> Job:
@@ -67,12 +67,7 @@ def measure_accuracy(study: Study) -> pd.DataFrame:
     records = study.run("accuracy", study.trials(names))
     winners = study.tuned(names)
     records += [{"topic": "accuracy", "experiment": "tuned"} | t.labels | t.record for t in winners]
-    jobs = [timing_job(tuned, "tuned") for tuned in winners]
-    jobs += [
-        Job(fit_and_describe, {"estimator": floor}, {"experiment": "floors", "model": name, "seed": seed})
-        for name, floor in floors().items()
-        for seed in study.settings.seeds  # the same job, so it runs once
-    ]
+    jobs = [*(timing_job(tuned, "tuned") for tuned in winners), *study.floor_fits()]
     return tidy(records + study.run("accuracy", jobs))
 
 # %% ../../nbs/study/1_accuracy.ipynb #90710557
@@ -86,12 +81,12 @@ COSTS = {
 
 
 def front(models: pd.DataFrame, cost: str, budgets: FloatArray) -> pd.DataFrame:
-    """Return the test accuracy (budgets, seeds) of the best validated model within each budget."""
-    columns = {}
+    """Return the test score (budgets, seeds) of the best validated model within each budget."""
+    columns, score = {}, score_of(models)
     for seed, fits in models.groupby("seed"):
-        fits = fits.sort_values(["validation_accuracy", cost], ascending=[False, True])
+        fits = fits.sort_values([f"validation_{score}", cost], ascending=[False, True])
         affordable = fits[cost].to_numpy() <= np.asarray(budgets)[:, None]
-        best = fits["test_accuracy"].to_numpy()[affordable.argmax(axis=1)]
+        best = fits[f"test_{score}"].to_numpy()[affordable.argmax(axis=1)]
         columns[seed] = np.where(affordable.any(axis=1), best, np.nan)
     return pd.DataFrame(columns, index=budgets)
 
@@ -102,10 +97,11 @@ def _candidates(results: pd.DataFrame, cost: str) -> pd.DataFrame:
 # %% ../../nbs/study/1_accuracy.ipynb #c086a321
 #| code-fold: true
 #| code-summary: "Drawing a front"
-def plot_front(results: pd.DataFrame, cost: str, ax: Axes | None = None) -> Axes:
-    """Plot each fit as a dot, and each contender's front as steps with a band over the seeds."""
+def plot_front(results: pd.DataFrame, cost: str, ax: Axes | None = None, only: Sequence[str] = ()) -> Axes:
+    """Plot each fit as a dot, and the front of each contender, or of `only` some, as steps with a band."""
     ax, models = new_axes(ax), _candidates(results, cost)
-    for name, look in looks(models["model"].unique()).items():
+    score = f"test_{score_of(models)}"
+    for name, look in looks([one for one in models["model"].unique() if not only or one in only]).items():
         fits = models[models["model"] == name]
         budgets = np.unique([*fits[cost], models[cost].max()])
         steps, color = 100 * front(fits, cost, budgets).dropna(), look["color"]
@@ -113,13 +109,15 @@ def plot_front(results: pd.DataFrame, cost: str, ax: Axes | None = None) -> Axes
         ax.fill_between(
             steps.index, steps.min(axis=1), steps.max(axis=1), step="post", color=color, alpha=0.2, lw=0
         )
-        ax.scatter(
-            fits[cost], 100 * fits["test_accuracy"], s=9, color=color, marker=look["marker"], alpha=0.6, lw=0
-        )
-    floor = estimate(rows_of(results, "floors"), "test_accuracy", LOGISTIC, 100).mean
+        ax.scatter(fits[cost], 100 * fits[score], s=9, color=color, marker=look["marker"], alpha=0.6, lw=0)
+    linear, label = (RIDGE, "test R² (%)") if score == "test_r2" else (LOGISTIC, "test accuracy (%)")
+    floor = estimate(rows_of(results, "floors"), score, linear, 100).mean
     if not np.isnan(floor):
-        ax.axhline(floor, color="black", linestyle=":", linewidth=1, label=LOGISTIC)
-    return finish(ax, COSTS[cost], "test accuracy (%)", log="" if cost == "depth_reached" else "x")
+        ax.axhline(floor, color="black", linestyle=":", linewidth=1, label=linear)
+    bottom, top = ax.get_ylim()
+    if bottom < -20 and top > 0:  # a wild R² would flatten all others
+        ax.set_ylim(-20, min(top, 102))
+    return finish(ax, COSTS[cost], label, log="" if cost == "depth_reached" else "x")
 
 # %% ../../nbs/study/1_accuracy.ipynb #860903f5
 def _heights(fits: pd.DataFrame, cost: str) -> pd.Series:
@@ -129,7 +127,7 @@ def _heights(fits: pd.DataFrame, cost: str) -> pd.Series:
 
 def log_cost_to_reach(models: pd.DataFrame, cost: str, target: float) -> Estimate:
     """Return the base-2 logarithm of the cost at which the front of `models` reaches accuracy `target`."""
-    error, values, shifts = estimate(models, "test_accuracy").sampling_error, {}, []
+    error, values, shifts = estimate(models, f"test_{score_of(models)}").sampling_error, {}, []
     for seed, fits in models.groupby("seed"):
         heights = _heights(fits, cost)
         low, middle, high = np.interp(target + error * np.arange(-1, 2), heights, np.log2(heights.index))
@@ -140,7 +138,7 @@ def log_cost_to_reach(models: pd.DataFrame, cost: str, target: float) -> Estimat
 
 # %% ../../nbs/study/1_accuracy.ipynb #f05128bd
 #| code-fold: true
-#| code-summary: "The checks"
+#| code-summary: "The claims"
 _MORE_ERRORS = 1.25
 
 
@@ -156,36 +154,61 @@ def soft_over_hard(results: pd.DataFrame, cost: str, hard: str) -> Estimate:
     return log_cost_to_reach(kinds[0], cost, target).minus(log_cost_to_reach(kinds[1], cost, target))
 
 
-def accuracy_checks(results: pd.DataFrame, hard: str) -> list[Check]:
-    """Check the hard tree's lead at equal depth, the costs of equal accuracy, and the forest's lead."""
+def lead_over_soft(tuned: pd.DataFrame, name: str) -> Estimate:
+    """Return by how many points the best validated model of one series leads the best validated soft tree."""
+    ours, soft = (
+        estimate(best_validated(tuned, names), f"test_{score_of(tuned)}", factor=100)
+        for names in ([name], SOFT_TREES)
+    )
+    return ours.minus(soft)
+
+
+def _lead_at_equal_depth(results: pd.DataFrame, hard: str) -> Estimate:
     tuned = wide(results, "tuned")
-    shared = tuned[tuned["depth"] == tuned.loc[tuned["model"].isin(SOFT_TREES), "depth"].max()]
-
-    def lead(table: pd.DataFrame, name: str) -> Estimate:
-        ours, soft = (best_validated(table, names) for names in ([name], SOFT_TREES))
-        return estimate(ours, "test_accuracy", factor=100).minus(estimate(soft, "test_accuracy", factor=100))
-
-    names = {
-        "nonzeros": "parameters",
-        "nodes_visited": "nodes visited",
-        "multiply_adds": "multiply-adds",
-        "inference_microseconds": "inference time",
-    }
-    checks = [lead(shared, hard).check("hard minus soft at equal depth (points)", -0.5)]
-    for cost, name in names.items():
-        quantity = f"{name} for equal accuracy, soft over hard (doublings)"
-        checks.append(soft_over_hard(results, cost, hard).check(quantity, 0))
-    return [*checks, lead(tuned, FOREST).check("best forest minus best soft (points)", 0)]
+    top = tuned.loc[tuned["model"].isin(SOFT_TREES), "depth"].max()
+    return lead_over_soft(tuned[tuned["depth"] == top], hard)
 
 
 ACCURACY = Topic(
     "accuracy",
     "Accuracy",
     "A soft tree can represent more than a hard tree of the same structure, but need not be more accurate, "
-    "least of all at equal cost; and a small forest of hard trees beats it.",
+    "least of all at equal cost; and a small ensemble of hard trees beats it.",
     measure_accuracy,
     [partial(plot_front, cost=cost) for cost in COSTS],
-    accuracy_checks,
-    reading="Each dot is a fitted model. The steps follow the best validated model within each budget. "
-    "One doubling is twice the cost, and three are eight times.",
+    [
+        Claim(
+            "At equal accuracy, a hard tree has fewer parameters",
+            "how many times the hard tree's parameters must be doubled to match the soft tree's",
+            lambda results, hard: soft_over_hard(results, "nonzeros", hard),
+            0,
+            "doublings",
+            partial(plot_front, cost="nonzeros"),
+        ),
+        Claim(
+            "At equal accuracy, a hard tree predicts faster",
+            "how many times the hard tree's time must be doubled to match the soft tree's",
+            lambda results, hard: soft_over_hard(results, "inference_microseconds", hard),
+            0,
+            "doublings",
+            partial(plot_front, cost="inference_microseconds"),
+        ),
+        Claim(
+            "At equal depth, a hard tree is as accurate",
+            "the hard tree's lead at the soft trees' greatest depth",
+            _lead_at_equal_depth,
+            -0.5,
+            "points",
+            partial(plot_front, cost="depth_reached"),
+        ),
+        Claim(
+            "A small ensemble of hard trees beats the soft tree",
+            "the best ensemble's lead over the best soft tree",
+            lambda results, _: lead_over_soft(wide(results, "tuned"), ENSEMBLE),
+            0,
+            "points",
+            partial(plot_front, cost="nonzeros", only=(*SOFT_TREES, ENSEMBLE, FOREST)),
+        ),
+    ],
+    reading="Each dot is a fitted model. The steps follow the best validated model within each budget.",
 )

@@ -22,7 +22,7 @@ def _connect(scheduler: str) -> Any:
     except ImportError:
         raise ImportError('Running on a cluster needs Dask: pip install "obtrees[dask]".') from None
     try:
-        return Client(scheduler, set_as_default=False, timeout=10)
+        return Client(scheduler, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ConnectionError(f"No Dask scheduler answers at {scheduler}: {error}") from None
 

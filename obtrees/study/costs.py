@@ -12,7 +12,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
@@ -21,6 +21,7 @@ from ..arrays import FloatArray
 from ..core.base import Model, TreeModel
 from ..core.routing import apply_tree
 from ..core.tree import Tree, sum_upwards
+from ..core.tree_sum import TreeSum
 from ..soft.routing import reach, search_leaves
 
 # %% ../../nbs/library/study/costs.ipynb #e6e7f08d
@@ -67,23 +68,28 @@ def _cart_cost(model: Any, X: Any) -> Cost:
     return Cost(leaves - 1, leaves, 2 * (leaves - 1) + leaves, visited, visited)
 
 
-def _added(costs: list[Cost], nonzeros: float, n_outputs: int) -> Cost:
+def _added(costs: list[Cost], nonzeros: float, in_leaves: float) -> Cost:
     total = Cost(*map(sum, zip(*costs, strict=True)))
-    return total._replace(nonzeros=nonzeros, multiply_adds=total.multiply_adds + len(costs) * n_outputs)
+    return total._replace(nonzeros=nonzeros, multiply_adds=total.multiply_adds + in_leaves)
+
+
+def _sum_cost(whole: TreeSum, X: FloatArray) -> Cost:
+    added = [np.count_nonzero(tree.values, axis=1)[apply_tree(tree, X)].mean() for tree in whole.trees]
+    return _added([tree_cost(tree, X) for tree in whole.trees], whole.n_parameters, float(sum(added)))
 
 
 def _cart_forest_cost(model: Any, X: Any) -> Cost:
     costs = [cost(tree, X) for tree in model.estimators_]
     stored = [tree.tree_.value[tree.tree_.children_left < 0] for tree in model.estimators_]
     nonzeros = 2 * sum(one.decision_nodes for one in costs) + sum(map(np.count_nonzero, stored))
-    return _added(costs, nonzeros, stored[0][0].size)
+    return _added(costs, nonzeros, len(costs) * stored[0][0].size)
 
 # %% ../../nbs/library/study/costs.ipynb #e2a4fbf4
 def cost(model: Any, X: Any) -> Cost:
     """Return the size of a fitted model, and the work of predicting the rows `X`.
 
-    It counts this library's models, scikit-learn's trees, forests and logistic regression, and any model
-    that has `n_parameters_`. Other models raise a TypeError.
+    It counts this library's models, scikit-learn's trees and forests, logistic and ridge regression, and
+    any model that has `n_parameters_`. Other models raise a TypeError.
     """
     if hasattr(model, "decision_path") or isinstance(model, Model | LogisticRegression):
         check_is_fitted(model)
@@ -91,13 +97,12 @@ def cost(model: Any, X: Any) -> Cost:
         count = _path_cost if model.prediction_rule() == "likeliest_leaf" else tree_cost
         return count(model.tree_, model._encode(X))
     if isinstance(model, Model):
-        whole, rows = model._tree_sum(), model._encode(X)
-        return _added([tree_cost(tree, rows) for tree in whole.trees], whole.n_parameters, whole.n_outputs)
+        return _sum_cost(model._tree_sum(), model._encode(X))
     if hasattr(model, "n_parameters_"):
         return Cost(np.nan, np.nan, model.n_parameters_, getattr(model, "n_multiply_adds_", np.nan))
     if isinstance(model, Pipeline) and len(model) == 2 and isinstance(model[0], StandardScaler):
         return cost(model[1], model[0].transform(X))
-    if isinstance(model, LogisticRegression):
+    if isinstance(model, LogisticRegression | RidgeCV):
         weights = int(np.count_nonzero(model.coef_))
         return Cost(np.nan, np.nan, weights + int(np.count_nonzero(model.intercept_)), weights)
     if hasattr(model, "decision_path") and hasattr(model, "estimators_"):

@@ -17,7 +17,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from ..inspection import style
-from .design import CART_TREE, FOREST, HARDENABLE, PUBLISHED, SOFT_TREE, TAO
+from obtrees.study.design import (
+    CART_TREE,
+    ENSEMBLE,
+    FOREST,
+    HARDENABLE,
+    LINEAR_TREE,
+    LOG_LOSS_TREE,
+    PUBLISHED,
+    SOFT_TREE,
+    TAO,
+)
 
 # %% ../../nbs/library/study/plots.ipynb #4e6f6fd3
 _AMBER, _WINE, _GREEN, _VIOLET = "#E69F00", "#882255", "#009E73", "#8E44D0"
@@ -27,7 +37,10 @@ _LOOKS: dict[str, tuple[str, str, Any]] = {
     HARDENABLE: (_AMBER, "p", "-"),
     TAO: (style.HARD, "s", "-"),
     PUBLISHED: (style.HARD_PUBLISHED, "D", "-"),
-    FOREST: (_INDIGO, "h", "-"),
+    LOG_LOSS_TREE: (style.INK, "<", "-"),
+    LINEAR_TREE: (style.INK, "<", "-"),
+    ENSEMBLE: (_INDIGO, "h", "-"),
+    FOREST: ("#44AA99", ">", "-"),
     CART_TREE: (style.CART, "^", "-"),
     "greedy": (_WINE, "v", ":"),
     "path": (_GREEN, "*", ":"),
@@ -35,6 +48,9 @@ _LOOKS: dict[str, tuple[str, str, Any]] = {
     "leaf_probability": (style.INK, "+", ":"),
     "tao_weight": (_PINK, "P", "--"),
     "tao_leaf_probability": (_VIOLET, "X", "--"),
+    "best soft": (style.SOFT, "o", "-"),
+    "best hardened": (_WINE, "v", ":"),
+    "TAO from a soft tree": (_PINK, "P", "--"),
     "best of 3 starts": (_PINK, "P", ":"),
     "learning rate 0.3": (style.INK, "^", "-."),
     "SGD": (_GREEN, "d", "-."),
@@ -45,7 +61,7 @@ _LOOKS: dict[str, tuple[str, str, Any]] = {
     "fitting the nodes": (style.HARD, "s", "-"),
     "finding the care rows": (_GREEN, "d", "--"),
 }
-_OTHERS = (_GREEN, _PINK, _WINE, _OLIVE)
+_OTHERS = (_PINK, _WINE, _OLIVE, _VIOLET)
 
 
 def looks(names: Sequence[str]) -> dict[str, dict[str, Any]]:

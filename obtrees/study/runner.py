@@ -134,6 +134,7 @@ class Runner:
                 initial=len(by_key) - len(missing),
                 unit="job",
                 mininterval=0.5,
+                leave=False,
                 disable=not self.progress,
             )
             with bar, threadpool_limits(1):

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SINGULARITIES', 'along_ray', 'ray_losses', 'saturated', 'waste', 'measure_singularities', 'plot_singularities',
-           'draw_root_weights', 'waste_table', 'singularity_checks']
+           'draw_root_weights', 'waste_table', 'plot_remedies']
 
 # %% ../../nbs/study/5_singularities.ipynb #4ccc0333
 from dataclasses import replace
@@ -24,10 +24,10 @@ from ..core.tree import Tree
 from ..soft.pruning import drop_starved
 from ..soft.routing import reach, soft_logits
 from ..soft.training import Epoch, cross_entropy
-from .checks import Check, Topic, estimate
+from .checks import Claim, Estimate, Topic, estimate
 from .data import Data
 from .design import HARDENABLE, SOFT_TREE, Study, deepest, tidy, wide
-from .plots import finish, new_axes, plot_lines
+from .plots import finish, looks, new_axes, plot_lines
 from .runner import Job
 from .store import Record
 
@@ -217,24 +217,24 @@ _PANELS = [partial(plot_singularities, experiment=experiment, metric=metric) for
 
 # %% ../../nbs/study/5_singularities.ipynb #947f7b5f
 #| code-fold: true
-#| code-summary: "The checks"
-def singularity_checks(results: pd.DataFrame, hard: str) -> list[Check]:
-    """Check the saturation and waste of the deepest soft trees, and the waste that the remedies leave."""
-    table, remedies = deepest(wide(results, "waste")), wide(results, "remedies")
+#| code-summary: "The claims"
+def _waste_after_remedies(results: pd.DataFrame, hard: str) -> Estimate:
+    remedies = wide(results, "remedies")
     scores = remedies.groupby("model")["test_accuracy"].mean()
     tried = remedies[~remedies["model"].isin(["SGD", "learning rate 0.3", HARDENABLE])]
     harmless = tried[tried["model"].map(scores > scores[SOFT_TREE] - 0.01)]
-    left = harmless.groupby("seed")["wasted_parameters"].min()
-    saturation = partial(estimate, table, "saturated_gates", factor=100)
-    starved = partial(estimate, table, "wasted_parameters", factor=100)
-    return [
-        saturation(SOFT_TREE).check("saturated gates (%)", 10),
-        starved(SOFT_TREE).check("parameters in starved subtrees (%)", 5),
-        estimate(remedies, "wasted_parameters", "SGD", 100).check("the same with SGD (%)", 5),
-        Check("the same after the best remedy (%)", 100 * left, 5),
-        saturation(HARDENABLE).check("saturated gates, trained for hardening (%)", 10),
-        starved(HARDENABLE).check("parameters in starved subtrees, trained for hardening (%)", 5),
-    ]
+    return Estimate(100 * harmless.groupby("seed")["wasted_parameters"].min())
+
+
+def plot_remedies(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Plot the waste against the test accuracy, with a mark for each seed of each way of training."""
+    ax, table = new_axes(ax), wide(results, "remedies")
+    for name, look in looks(table["model"].unique()).items():
+        points = 100 * table.loc[table["model"] == name, ["test_accuracy", "wasted_parameters"]].to_numpy()
+        ax.plot(*points.T, **look | {"linestyle": "", "markersize": 6})
+    ax.set_ylim(-0.5, max(ax.get_ylim()[1], 10))
+    title = f"depth {table['depth'].max():.0f}"
+    return finish(ax, "test accuracy (%)", _AXES["wasted_parameters"], title=title)
 
 
 SINGULARITIES = Topic(
@@ -244,7 +244,24 @@ SINGULARITIES = Topic(
     "avoid.",
     measure_singularities,
     _PANELS,
-    singularity_checks,
+    [
+        Claim(
+            "Singularities waste parts of a soft tree",
+            "the share of the deepest soft tree's parameters that lie in starved subtrees",
+            lambda results, _: estimate(deepest(wide(results, "waste")), "wasted_parameters", SOFT_TREE, 100),
+            5,
+            "% wasted",
+            partial(plot_singularities, experiment="waste", metric="wasted_parameters"),
+        ),
+        Claim(
+            "That waste is hard to avoid",
+            "the share that is still wasted under the best remedy that costs under a point of accuracy",
+            _waste_after_remedies,
+            5,
+            "% wasted",
+            plot_remedies,
+        ),
+    ],
     reading="A saturated gate sends 95% of a row one way on average. A starved subtree gets under a "
     "hundredth of an even leaf's share. Along a ray, one gate's weights and bias are multiplied by t.",
     series=(SOFT_TREE,),

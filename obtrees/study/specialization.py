@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SPECIALIZATION', 'leaf_shares', 'class_by_leaf', 'overlaps', 'specialization', 'gate_probabilities', 'indecision',
            'measure_specialization', 'plot_measure', 'plot_quantiles', 'plot_root', 'plot_class_map', 'draw_class_maps',
-           'draw_overlaps', 'draw_row', 'specialization_checks']
+           'draw_overlaps', 'draw_row']
 
 # %% ../../nbs/study/2_specialization.ipynb #22ef7680
 from copy import copy
@@ -23,9 +23,9 @@ from scipy.special import entr, expit
 from ..arrays import FloatArray, IndexArray
 from ..inspection import style
 from ..inspection.drawing import plot_tree
-from .checks import Check, Topic, estimate
+from .checks import Claim, Estimate, Topic, estimate
 from .data import Data
-from .design import HARDENABLE, SOFT_TREE, SOFT_TREES, TAO, Study, deepest, tidy, wide
+from .design import SOFT_TREE, SOFT_TREES, TAO, Study, deepest, tidy, wide
 from .plots import finish, new_axes, plot_lines
 from .runner import Job
 from .scores import share_error
@@ -225,16 +225,9 @@ def draw_row(study: Study, figure: Figure | None = None, row: int | None = None)
 
 # %% ../../nbs/study/2_specialization.ipynb #7ee6ee8c
 #| code-fold: true
-#| code-summary: "The checks"
-def specialization_checks(results: pd.DataFrame, hard: str) -> list[Check]:
-    """Check how far the deepest soft trees share rows between leaves."""
-    table, checks = deepest(wide(results, "leaves")), []
-    bars = {"significant_leaves": 2, "effective_leaves": 2, "overlap": 0.25}
-    for name, suffix in ((SOFT_TREE, ""), (HARDENABLE, ", trained for hardening")):
-        checks += [estimate(table, m, name).check(_MEASURES[m] + suffix, bar) for m, bar in bars.items()]
-        purer = estimate(table, "purity", hard, 100).minus(estimate(table, "purity", name, 100))
-        checks.append(purer.check(f"purity, hard minus soft{suffix} (points)", 1))
-    return checks
+#| code-summary: "The claims"
+def _in_deepest_soft_tree(metric: str, results: pd.DataFrame, hard: str) -> Estimate:
+    return estimate(deepest(wide(results, "leaves")), metric, SOFT_TREE)
 
 
 SPECIALIZATION = Topic(
@@ -243,7 +236,24 @@ SPECIALIZATION = Topic(
     "A soft tree's leaves overlap heavily, and a row reaches several of them with significant probability.",
     measure_specialization,
     _PANELS,
-    specialization_checks,
+    [
+        Claim(
+            "A row reaches several leaves of a soft tree",
+            "the effective number of leaves in the deepest soft tree",
+            partial(_in_deepest_soft_tree, "effective_leaves"),
+            2,
+            "leaves",
+            partial(plot_measure, measure="effective_leaves"),
+        ),
+        Claim(
+            "A soft tree's leaves overlap heavily",
+            "a leaf's overlap with its most similar leaf, in the deepest soft tree",
+            partial(_in_deepest_soft_tree, "overlap"),
+            0.25,
+            "overlap",
+            partial(plot_measure, measure="overlap"),
+        ),
+    ],
     reading="Means over the test rows. Overlap is the cosine between a leaf's probabilities and those of its "
     "most similar leaf, and purity is the share of a leaf's probability that comes from its commonest "
     "class. An undecided gate gives neither child 90% of a row.",

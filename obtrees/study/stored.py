@@ -7,7 +7,7 @@ __all__ = ['Studies', 'span', 'where']
 
 # %% ../../nbs/library/study/stored.ipynb #5fcc0a1b
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,46 +17,30 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from .advice import listed
-from .checks import Topic, verdict
 from .plots import show_panels
-from .topics import TOPICS
+from .topics import verdicts
 
 # %% ../../nbs/library/study/stored.ipynb #53b0151d
 class Studies:
-    """The studies in the subfolders of `folder`: their `results` and the facts `about` them, by data set."""
+    """The studies in the subfolders of `folder`: their `results` and the facts `about` them, by data set.
 
-    def __init__(self, folder: str | Path) -> None:
+    Those with the names `first` come first.
+    """
+
+    def __init__(self, folder: str | Path, first: Sequence[str] = ()) -> None:
         self.results: dict[str, pd.DataFrame] = {}
         self.about: dict[str, dict[str, Any]] = {}
-        for file in sorted(Path(folder).glob("*/run.json")):
-            name = "MNIST" if file.parent.name == "mnist" else file.parent.name.title()
-            self.results[name] = pd.read_csv(file.with_name("results.csv"))
-            self.about[name] = json.loads(file.read_text("utf-8"))
+        found = sorted(Path(folder).glob("*/run.json"))
+        files = {file.parent.name.title().replace("Mnist", "MNIST"): file for file in found}
+        for name in dict.fromkeys([*(name for name in first if name in files), *files]):
+            self.results[name] = pd.read_csv(files[name].with_name("results.csv"))
+            self.about[name] = json.loads(files[name].read_text("utf-8"))
         if not self.results:
             raise FileNotFoundError(f"No subfolder of {folder} holds a study's run.json.")
 
     def verdicts(self) -> pd.DataFrame:
-        """Return each claim's verdict on each data set, and overall the one that those measured share."""
-        rows = {}
-        for topic in TOPICS:
-            judged = {name: topic.judge(table) for name, table in self.results.items()}
-            for hard in topic.series:
-                found = {name: verdict(checks[hard]) for name, checks in judged.items()}
-                known = set(found.values()) - {"not measured"} or {"not measured"}
-                title = f"{topic.title}, with {hard}" if len(topic.series) > 1 else topic.title
-                rows[title] = {"overall": known.pop() if len(known) == 1 else "mixed", **found}
-        return pd.DataFrame.from_dict(rows, orient="index")
-
-    def evidence(self, topic: Topic) -> pd.DataFrame:
-        """Return a topic's checks on each data set; once only if the hard series makes no difference."""
-        tables = {name: topic.findings(table) for name, table in self.results.items()}
-        rows = {}
-        for check, bar in next(iter(tables.values()))["claimed"].drop("verdict").items():
-            cells = {name: table.loc[check].drop("claimed") for name, table in tables.items()}
-            distinct = pd.DataFrame(cells).drop_duplicates()
-            for series, row in distinct.iterrows():
-                rows[check if len(distinct) == 1 else f"{check}, {series}"] = {"claimed": bar, **row}
-        return pd.DataFrame.from_dict(rows, orient="index")
+        """Return each claim's verdict on each data set."""
+        return pd.DataFrame({name: verdicts(table)["verdict"] for name, table in self.results.items()})
 
     def show(self, plot: Callable[..., Axes], **options: Any) -> None:
         """Draw `plot(results, ax=..., **options)` for each data set, as a figure of its own."""

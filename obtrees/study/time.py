@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['LAWS', 'TIME', 'growth_errors', 'random_labels', 'time_sweep', 'measure_time', 'plot_time', 'plot_sweep_parts',
-           'growth_table', 'time_checks']
+           'growth_table']
 
 # %% ../../nbs/study/3_time.ipynb #e26c7d6e
 from collections.abc import Callable, Iterator, Sequence
@@ -31,10 +31,10 @@ from ..soft.estimators import SoftTreeClassifier
 from ..soft.routing import soft_logits
 from ..soft.training import Settings as TrainingSettings
 from ..soft.training import Trainer, random_soft_tree
-from .checks import Check, Estimate, Topic, estimate, rows_of
+from .checks import Claim, Estimate, Topic, rows_of
 from .costs import best_seconds, peak_megabytes
 from .data import Data
-from .design import PUBLISHED, SOFT_TREE, TAO, Study, describe_shape, scaled_problem, tidy, wide
+from .design import PUBLISHED, SOFT_TREE, Study, describe_shape, scaled_problem, tidy, wide
 from .plots import finish, new_axes, plot_lines
 from .runner import Job
 from .store import Record
@@ -140,25 +140,28 @@ def _time_fit(data: Data, estimator: Any) -> list[Record]:
     record = {"fit_seconds": perf_counter() - start} | describe_shape(model)
     if len(epoch_ends) > 1:
         record["pass_seconds"] = np.median(np.diff(epoch_ends))
-    if isinstance(model, TAOClassifier):
+    if isinstance(model, TAOClassifier) and model.loss == "zero_one":
         problem, tree = scaled_problem(model, data, model.alpha_)
         record["pass_seconds"] = best_seconds(lambda: tao.sweep(problem, tree))
     return [record]
 
 
-def _fit_jobs(study: Study, seeds: Sequence[int]) -> Iterator[Job]:
+def _time_fits(study: Study) -> list[Record]:
     tags: Record = {"experiment": "fit"}
     if study.probe_data is not study.data:
         tags |= {"setting": "rows", "level": len(study.probe_data.y_train)}
-    for labels, job, _ in study.tuned(list(study.contenders)):
-        is_judged = labels["model"] in (SOFT_TREE, TAO, PUBLISHED)
-        repeats = seeds if is_judged and labels["depth"] == study.settings.depths[-1] else seeds[:1]
-        if labels["seed"] in repeats:
-            yield Job(_time_fit, job.arguments, labels | tags, timed=True)
+    jobs = [
+        Job(_time_fit, job.arguments, labels | tags, timed=True)
+        for labels, job, _ in study.tuned(list(study.contenders))
+        if labels["seed"] == study.settings.seeds[0]
+    ]
+    return study.run("time", jobs, study.probe_data, "time of fits")
 
 
 def measure_time(study: Study) -> pd.DataFrame:
     """Time the "growth" with depth on noise, and on the data the growth with "rows" and the whole "fit"."""
+    if study.data.regression:
+        return tidy(_time_fits(study))
     settings, noise = study.settings, random_labels(study.settings.hard_timed[-1])
     seeds = settings.seeds[: settings.timed_seeds]
 
@@ -175,7 +178,7 @@ def measure_time(study: Study) -> pd.DataFrame:
     sizes = sorted({max(len(study.data.y_train) // part, 2) for part in (8, 4, 2, 1)})
     jobs = [passes(name, [settings.probe_depth], seeds[0], n, "rows") for name in timed for n in sizes]
     records = study.run("time", growth, noise, "time on noise") + study.run("time", jobs)
-    return tidy(records + study.run("time", list(_fit_jobs(study, seeds)), study.probe_data, "time of fits"))
+    return tidy(records + _time_fits(study))
 
 # %% ../../nbs/study/3_time.ipynb #3851abec
 #| code-fold: true
@@ -259,19 +262,24 @@ def growth_table(results: pd.DataFrame) -> pd.DataFrame:
 
 # %% ../../nbs/study/3_time.ipynb #758a1415
 #| code-fold: true
-#| code-summary: "The checks"
-def time_checks(results: pd.DataFrame, hard: str) -> list[Check]:
-    """Check the claimed laws, and the ratio of whole fit times at the soft trees' top depth."""
-    checks = []
-    for name, (model, metric, law) in _TIMED.items():
-        if law is not None:
-            errors = _errors_by_seed(results, model, metric)
-            lead = errors.drop(columns=law).min(axis=1) - errors[law]
-            checks.append(Check(f"{name}: {law} law's lead (% error)", lead, 0))
-    fits = rows_of(results, "fit")
-    fits = fits[fits["depth"] == fits.loc[fits["model"] == SOFT_TREE, "depth"].max()]
-    soft, other = (estimate(fits, "fit_seconds", name).values for name in (SOFT_TREE, hard))
-    return [*checks, Estimate(soft / other).check("whole fit time, soft over hard", 1)]
+#| code-summary: "The claims"
+def _law(statement: str, timed: str) -> Claim:
+    model, metric, law = _TIMED[timed]
+
+    def lead(results: pd.DataFrame, hard: str) -> Estimate:
+        errors = _errors_by_seed(results, model, metric)
+        return Estimate(errors.drop(columns=law).min(axis=1) - errors[law])
+
+    panel: Any = partial(plot_time, experiment="growth", metric=metric)
+    quantity = f"by how many points the {law} law misses the timings less than the better of the other two"
+    return Claim(
+        statement,
+        quantity,
+        lead,
+        0,
+        "points of error",
+        plot_sweep_parts if metric == "nodes_seconds" else panel,
+    )
 
 
 TIME = Topic(
@@ -280,7 +288,14 @@ TIME = Topic(
     "Training and inference take time linear in depth for a hard tree, and exponential for a soft one.",
     measure_time,
     _PANELS,
-    time_checks,
+    [
+        _law("A soft epoch takes time exponential in depth", "soft epoch"),
+        _law("A soft prediction takes time exponential in depth", "soft inference"),
+        _law("Fitting TAO's nodes takes time linear in depth", "hard sweep, fitting the nodes"),
+        _law("A whole TAO sweep takes time linear in depth", "hard sweep"),
+        _law("A hard prediction takes time linear in depth", "hard inference"),
+    ],
+    series=(PUBLISHED,),
     reading="Growth in depth is timed on eight columns of random labels, which keep a hard tree growing; "
     "both TAO series use the sweep timed there. Exponential growth is a straight line on a logarithmic axis. "
     f"The law of fitting the nodes is judged at the depths that leave {_ROWS_PER_LEAF} rows for each leaf.",
