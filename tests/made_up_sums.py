@@ -38,14 +38,18 @@ def slope(rows, feature, weights):
 def random_sum(X, link="logistic", seed=0, n_trees=4, n_slopes=4, n_splits=2, density=0.15):
     rng, n_scores = np.random.default_rng(seed), LINKS[link]
     members = [
-        random_model(X, rng.integers(n_splits) + 1, range(n_scores), 100 * seed + k, density, kind=TAORegressor)
+        random_model(
+            X, rng.integers(n_splits) + 1, range(n_scores), 100 * seed + k, density, kind=TAORegressor
+        )
         for k in range(n_trees)
     ]
     model = SumClassifier() if link in ("logistic", "softmax") else SumRegressor()
     model._read_like(members[0])
     rows = model.encoding_.transform(X)
     features = rng.permutation(rows.shape[1])[:n_slopes]
-    trees = [member.tree_ for member in members] + [slope(rows, j, rng.normal(0, 150, n_scores)) for j in features]
+    trees = [member.tree_ for member in members] + [
+        slope(rows, j, rng.normal(0, 150, n_scores)) for j in features
+    ]
     intercept = 6.0 * np.arange(n_scores) if link == "sort" else rng.normal(0, 0.2, n_scores)
     model.sum_ = TreeSum(tuple(trees), rng.choice([-0.005, 0.005], len(trees)), intercept, Link(link))
     if not is_regressor(model):

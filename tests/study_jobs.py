@@ -48,7 +48,12 @@ def tiny_regression(**options):
 def local_cluster(**options):
     """Start a Dask cluster on the loopback address, which waits as long as a busy machine may need."""
     distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50, "memory_limit": 0} | options
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "silence_logs": 50,
+        "memory_limit": 0,
+    } | options
     config = {"scheduler.allowed-failures": 1, "scheduler.worker-ttl": None}
     config |= {"comm.timeouts.connect": "600s", "comm.timeouts.tcp": "600s"}
     with (

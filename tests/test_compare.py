@@ -86,7 +86,9 @@ def test_the_report_opens_with_the_winner_and_agrees_with_the_verdicts(finished)
     page = (finished.out / "report.html").read_text("utf-8")
     landmarks = [f"Best model: {finished.winner},", "cross-validation", "Seeds: 2", "model.fit(X, y)", "<img"]
     assert sorted(landmarks, key=page.index) == landmarks and "--quick" not in page
-    assert re.findall(r'<td class="[a-z-]+">(.*?)</td>', page) == verdicts(finished.results)["verdict"].tolist()
+    assert (
+        re.findall(r'<td class="[a-z-]+">(.*?)</td>', page) == verdicts(finished.results)["verdict"].tolist()
+    )
     assert all(f'<figure id="{target}">' in page for target in re.findall(r'href="#(figure-\d+)"', page))
     assert 'alt=""' not in page and 'alt="Not measured"' not in page and "Pros and cons" in page
     assert not re.search(r"<figcaption>\s*</figcaption>", page)
@@ -135,9 +137,13 @@ def test_regression_is_won_by_the_true_linear_model_and_resumes(regressed, tmp_p
 
 
 @pytest.mark.parametrize(("target", "task"), [("species", "classification"), ("body_mass_g", "regression")])
-def test_the_commands_report_says_quick_and_its_code_runs(target, task, tmp_path, monkeypatch, capsys, no_figures):
+def test_the_commands_report_says_quick_and_its_code_runs(
+    target, task, tmp_path, monkeypatch, capsys, no_figures
+):
     X, _, y, _ = load_dataset("penguins")
-    X.assign(species=y).dropna(subset=target)[:120].to_csv(file := tmp_path / "it's.csv", index=False, sep=";")
+    X.assign(species=y).dropna(subset=target)[:120].to_csv(
+        file := tmp_path / "it's.csv", index=False, sep=";"
+    )
     monkeypatch.setattr(comparison, "default_settings", lambda *_: BARE)
     options = ["--target", target, "--task", task, "--drop", "year", "--separator", ";", "--quick", "--quiet"]
     assert main(["compare", str(file), *options, "--out", str(tmp_path)]) == 0
@@ -171,9 +177,7 @@ class SizedBayes(GaussianNB):
 def test_own_models_report_their_size_and_a_trees_measure_passes_over_the_forest():
     X, X_test, y, y_test = load_dataset("iris")
     own = [Contender("Bayes", SizedBayes()), Contender("unsized", GaussianNB())]
-    study = Study(
-        make_data(X, y, X_test, y_test), replace(BARE, depths=(1,), forest_sizes=(2,)), None, own
-    )
+    study = Study(make_data(X, y, X_test, y_test), replace(BARE, depths=(1,), forest_sizes=(2,)), None, own)
     table = topics.headline(topics.ACCURACY.measure(study))
     assert table.loc[["Bayes", "unsized", "logistic regression"], "nonzeros"].tolist() == ["24", "", "15"]
 
@@ -308,7 +312,10 @@ X, y = np.arange(40.0).reshape(20, 2), np.arange(20) % 2
         (lambda: compare(X, np.ones(20), task="regression"), "varies"),
         (lambda: compare(X, X, task="regression"), "one number"),
         (lambda: compare(X, ["a", "b"] * 10, task="regression"), "finite number"),
-        (lambda: compare(X, y, contenders=[Contender("logistic regression", GaussianNB())]), "name of its own"),
+        (
+            lambda: compare(X, y, contenders=[Contender("logistic regression", GaussianNB())]),
+            "name of its own",
+        ),
         (lambda: Settings(folds=1), "folds"),
         (lambda: Settings(penalties=("some",)), "penalties"),
         (lambda: compare(X, y, X_test=X), "both X_test and y_test"),

@@ -35,7 +35,10 @@ def scored(shares, n_test, seeds=(0, 1), auc=None):
 def test_a_gap_of_three_rows_in_178_decides_nothing():
     shares = {SOFT_TREE: 152 / 178, PUBLISHED: 149 / 178}
     assert headline(scored(shares, 178)).loc[PUBLISHED, "test accuracy (%)"] == "83.7 ± 5.6"
-    assert verdicts(scored(shares, 178)).loc[EQUAL_DEPTH].tolist() == ["-1.7 ± 7.8 points", "too close to call"]
+    assert verdicts(scored(shares, 178)).loc[EQUAL_DEPTH].tolist() == [
+        "-1.7 ± 7.8 points",
+        "too close to call",
+    ]
     assert verdicts(scored(shares, 178_000)).loc[EQUAL_DEPTH, "verdict"] == "contradicted"
     assert verdicts(scored(shares, 178_000, seeds=(0,))).loc[EQUAL_DEPTH, "verdict"] == "not measured"
 
@@ -78,7 +81,11 @@ def test_the_cost_of_equal_accuracy_barely_depends_on_the_depths_tried():
         ({SOFT_TREE: 0.95, TAO: 0.9, ENSEMBLE: 0.951}, ENSEMBLE, "cannot be told apart from soft."),
         ({SOFT_TREE: 0.8, TAO: 0.8, LOGISTIC: 0.9}, LOGISTIC, "an accuracy of 90.0"),
         ({TAO: 0.8, "my own": 0.9}, "my own", "the next is TAO"),
-        ({SOFT_TREE: 0.9, TAO: 0.901, COMMONEST: 0.9}, TAO, "no model can be told apart from always guessing"),
+        (
+            {SOFT_TREE: 0.9, TAO: 0.901, COMMONEST: 0.9},
+            TAO,
+            "no model can be told apart from always guessing",
+        ),
     ],
 )
 def test_the_advice_follows_the_scores(shares, winner, words):
@@ -105,7 +112,9 @@ def cross_validated(scores):
 
 
 def test_cross_validated_leads_are_paired_and_allow_for_shared_training_rows():
-    lead = Finalists(cross_validated({"a": [0.6, 0.9, 0.7, 0.8], "b": [0.59, 0.87, 0.69, 0.77]})).lead("a", "b")
+    lead = Finalists(cross_validated({"a": [0.6, 0.9, 0.7, 0.8], "b": [0.59, 0.87, 0.69, 0.77]})).lead(
+        "a", "b"
+    )
     assert (lead.mean, lead.margin) == pytest.approx((2, 2 * np.sqrt(4 / 3 * (1 / 4 + 1))))
 
 

@@ -28,7 +28,7 @@ SERIES: dict[str, tuple[str, Sequence[str]]] = {
     ENSEMBLE: ("ensembles", [ENSEMBLE]),
     TAO: ("", [TAO]),
 }
-_POINTS = {
+_POINTS: dict[str, list[tuple[float, int | None]]] = {
     "Letter": [(97.5, 90_000), (91.7, None), (94.5, None), (91.3, 6_000), (93.3, 5_500), (97.0, 27_000)],
     "MNIST": [(96.7, 400_000), (95.4, None), (95.5, None), (95.3, 13_000), (95.6, 11_000), (97.2, 65_000)],
     "Bank": [(91.0, None), (86.7, None), (88.0, None), (90.4, None), (90.4, None), (90.9, None)],

@@ -19,11 +19,11 @@ from .data import Encoder
 
 # %% ../../nbs/library/study/refit.ipynb #2d02df5c
 def _import_of(named: Any) -> str:
-    parts = named.__module__.split(".")
+    parts, name = named.__module__.split("."), named.__name__
     for module in (".".join(parts[:n]) for n in range(1, len(parts) + 1) if parts[0] != "__main__"):
-        if getattr(sys.modules.get(module), named.__name__, None) is named:
-            return f"from {module} import {named.__name__}"
-    return f"# Define {named.__name__} first, as you did for the study."
+        if named is getattr(sys.modules.get(module), name, None):
+            return f"from {module} import {name}"
+    return f"# Define {name} first, as you did for the study."
 
 
 def _written(value: Any, imports: set[str]) -> str:

@@ -231,7 +231,8 @@ def plot_remedies(results: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax, table = new_axes(ax), wide(results, "remedies")
     for name, look in looks(table["model"].unique()).items():
         points = 100 * table.loc[table["model"] == name, ["test_accuracy", "wasted_parameters"]].to_numpy()
-        ax.plot(*points.T, **look | {"linestyle": "", "markersize": 6})
+        look.update(linestyle="", markersize=6)
+        ax.plot(*points.T, **look)
     ax.set_ylim(-0.5, max(ax.get_ylim()[1], 10))
     title = f"depth {table['depth'].max():.0f}"
     return finish(ax, "test accuracy (%)", _AXES["wasted_parameters"], title=title)
