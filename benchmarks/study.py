@@ -1,7 +1,8 @@
 """Run the soft-versus-hard study, and keep the result files that the verdict and "Beside the paper" draw on.
 
-It takes about 20 minutes on two cores, or about two hours with --roomy. A stopped run resumes, as long as
-the package's source has not changed. The cache and the HTML reports stay in build/study.
+It takes about 25 minutes of processor time, or some hours with --roomy. Each data set's files are written as
+soon as it ends, and a stopped run resumes, as long as the package's source has not changed. The cache and
+the HTML reports stay in build/study.
 """
 
 import argparse
@@ -26,24 +27,36 @@ _BASE = Settings(
     timed_seeds=2,
     trials=1,
     probe_depth=6,
-    probe_rows=5000,
+    probe_rows=3000,
     alphas=(0.1, 1.0, 10.0, 100.0),
-    forest_sizes=(3, 10),
+    forest_sizes=(),
+    extra_tree=False,
 )
-_SMALL = replace(_BASE, depths=(2, 4, 6, 8), seeds=(0, 1, 2), trials=2)
+_SMALL = replace(_BASE, depths=(2, 4, 6, 8), deeper=(), trials=2, forest_sizes=(10,))
+# The ensembles get the sizes of the poster's, and a smaller one. On MNIST there is time for one penalty only.
 SETTINGS = {
-    "letter": replace(_BASE, depths=(4, 6, 8, 11), deeper=(14,), trials=2, forest_sizes=(3, 8, 30)),
-    "mnist": replace(_BASE, depths=(3, 6, 9), deeper=(), forest_sizes=(3, 6), image_shape=(28, 28)),
-    "bank": replace(_SMALL, depths=(1, 2, 4, 6), deeper=(8,)),
+    "letter": replace(
+        _BASE,
+        depths=(6, 8, 11),
+        deeper=(),
+        trials=2,
+        penalties=("auto", 0.03),
+        ensemble_sizes=(9_000, 27_000),
+    ),
+    "mnist": replace(
+        _BASE, depths=(4, 6, 8), deeper=(), penalties=(2.0,), ensemble_sizes=(65_000,), image_shape=(28, 28)
+    ),
+    "bank": replace(_SMALL, depths=(1, 2, 4, 6)),
     "pendigits": _SMALL,
     "satimage": _SMALL,
 }
 
 
 def roomy(settings: Settings) -> Settings:
-    """Return the same study with more seeds, trials, trees and rows."""
+    """Return the same study with more seeds, trials, models and rows."""
     more: dict[str, Any] = {"seeds": range(5), "timed_seeds": 3, "trials": settings.trials + 2}
-    return replace(settings, **more, forest_sizes=(3, 10, 30), probe_rows=14_000, alphas=Settings.alphas)
+    more |= {"penalties": Settings.penalties, "alphas": Settings.alphas, "extra_tree": True}
+    return replace(settings, **more, forest_sizes=(3, 10, 30), probe_rows=14_000)
 
 
 def rows_of(name: str) -> dict[str, Any]:
@@ -58,7 +71,7 @@ def run(name: str, settings: Settings, command: str, results: Path) -> bool:
     """Study one data set, write its result files if every job succeeded, and return whether they did."""
     work, start = ROOT / "build" / "study", time.perf_counter()
     found = compare(**rows_of(name), name=name, out=work, settings=settings)
-    print(found.summary().partition("\n\nReport:")[0])
+    print(found.summary().partition("\n\nReport,")[0])
     print(f"\n{name} took {time.perf_counter() - start:.0f} s.\n", flush=True)
     (work / "report.html").replace(work / f"{name}.html")
     if found.failures:

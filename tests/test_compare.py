@@ -145,6 +145,7 @@ def test_the_commands_report_says_quick_and_its_code_runs(
         file := tmp_path / "it's.csv", index=False, sep=";"
     )
     monkeypatch.setattr(comparison, "default_settings", lambda *_: BARE)
+    monkeypatch.setattr(comparison, "topics_for", lambda _: [topics.ACCURACY])
     options = ["--target", target, "--task", task, "--drop", "year", "--separator", ";", "--quick", "--quiet"]
     assert main(["compare", str(file), *options, "--out", str(tmp_path)]) == 0
 

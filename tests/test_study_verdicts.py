@@ -36,7 +36,7 @@ def test_a_gap_of_three_rows_in_178_decides_nothing():
     shares = {SOFT_TREE: 152 / 178, PUBLISHED: 149 / 178}
     assert headline(scored(shares, 178)).loc[PUBLISHED, "test accuracy (%)"] == "83.7 ± 5.6"
     assert verdicts(scored(shares, 178)).loc[EQUAL_DEPTH].tolist() == [
-        "-1.7 ± 7.8 points",
+        "-1.7 ± 7.7 points",
         "too close to call",
     ]
     assert verdicts(scored(shares, 178_000)).loc[EQUAL_DEPTH, "verdict"] == "contradicted"

@@ -14,6 +14,7 @@ import pandas as pd
 
 from .checks import Estimate, best_validated, estimate, rows_of
 from obtrees.study.design import (
+    CART_TREE,
     COMMONEST,
     ENSEMBLE,
     LINEAR_TREE,
@@ -22,7 +23,6 @@ from obtrees.study.design import (
     PUBLISHED,
     SOFT_TREE,
     TAO,
-    CART_TREE,
     score_of,
 )
 from .finalists import CROSS_VALIDATION, JACKKNIFE
@@ -143,7 +143,7 @@ _FORMATS = {"test_accuracy": ".1f", "test_auc": ".3f", "test_log_loss": ".2f", "
 
 
 def standings(results: pd.DataFrame) -> pd.DataFrame:
-    """Return, as text, each finalist's score, how far it is behind the best, its other scores and its cost."""
+    """Return, as text, each finalist's score, how far it is behind the best, its other scores and cost."""
     ranking, rows = rank(results), {}
     models, metric, names, _ = ranking
     for name in names:
@@ -209,7 +209,8 @@ def _reasons(ranking: Ranking) -> Iterator[str]:
     tree = next((name for name in ranking.names if name in _ONE_HARD_TREE), best)
     if tree != best:
         behind = ranking.text(models.lead(best, tree, metric)) + " points" * (metric in _IN_PER_CENT)
-        yield f"The best single hard tree is {tree}: {behind} behind, with {_size(models, tree) or 'one leaf'}."
+        size = _size(models, tree) or "one leaf"
+        yield f"The best single hard tree is {tree}: {behind} behind, with {size}."
     losses = pd.Series({name: models.score(name, "test_log_loss").mean for name in ranking.names}).dropna()
     if len(losses):
         yield f"For probabilities, the lowest log loss is that of {losses.idxmin()}, at {losses.min():.2f}."

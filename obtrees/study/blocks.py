@@ -113,7 +113,7 @@ _MACROS = """
 </table></div>
 {% endif %}
 <figcaption>
-{% if caller %}{{ caller() }}{% else %}{{ block.caption or (block.shows ~ "." if block.shows else "") }}{% endif %}
+{{ caller() if caller else block.caption or (block.shows ~ "." if block.shows else "") }}
 </figcaption>
 </figure>
 {% endmacro %}

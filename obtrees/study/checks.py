@@ -8,7 +8,7 @@ __all__ = ['PLUS_MINUS', 'SUPPORTED', 'CONTRADICTED', 'TOO_CLOSE', 'NOT_MEASURED
 
 # %% ../../nbs/library/study/checks.ipynb #05acb398
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd

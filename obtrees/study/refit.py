@@ -50,7 +50,7 @@ def _written(value: Any, imports: set[str]) -> str:
 
 # %% ../../nbs/library/study/refit.ipynb #0de06559
 def refit_code(estimator: Any, loading: str = "") -> str:
-    """Return code that fits `estimator` to `X` and `y`, as `model`. `loading` is code that defines those two."""
+    """Return code that fits `estimator` to `X` and `y`, as `model`. The code `loading` defines them."""
     imports = {"import obtrees"} if loading else set()
     if isinstance(estimator, Model):
         model = _written(estimator, imports)

@@ -110,7 +110,7 @@ _HEAD = """<!doctype html>
   h1 { font-size: 1.7rem; line-height: 1.2 }
   h2 { margin-top: 2rem; border-bottom: 1px solid #ddd; line-height: 1.3 }
   a { color: #0072b2 }
-  pre { background: #f5f5f5; padding: .7rem; white-space: pre-wrap; overflow-wrap: anywhere; font-size: .85rem }
+  pre { background: #f5f5f5; padding: .7rem; white-space: pre-wrap; overflow-wrap: anywhere }
   summary { cursor: pointer; margin: .4rem 0 }
   dt { font-weight: 600; margin-top: .4rem } dd { margin-left: 1rem; overflow-wrap: anywhere }
   .answer { font-size: 1.15rem; background: #e8f2f9; border-left: 4px solid #0072b2; padding: .7rem 1rem }
@@ -154,10 +154,10 @@ _STUDY = """
 <h2>The paper's claims</h2>
 <p>These are the claims of Kuat Gazizov, Arman Zharmagambetov and Miguel Á. Carreira-Perpiñán, “Pros and cons
 of soft vs hard decision trees” (BayLearn 2023), tested on this table with TAO as they published it.
-{% if regression %}The paper is about classes; only its claims about accuracy carry over, to R².{% endif %}</p>
+{% if regression %}The paper is about classes; only its claims of accuracy carry over, to R².{% endif %}</p>
 {{ verdict.table }}
-<p class="note">{{ rule }} In the figures, lines are means over the seeds, and bands run from the lowest seed to
-the highest.</p>
+<p class="note">{{ rule }} In the figures, lines are means over the seeds, and bands run from the lowest seed
+to the highest.</p>
 {{ verdict.figures }}
 <h2>More measurements</h2>
 {% for section in sections %}

@@ -17,10 +17,11 @@ from .store import fingerprint
 from .topics import TOPICS, judge
 
 # %% ../../nbs/library/study/verdict.ipynb #e1af0520
-_MARKS = {SUPPORTED: "✓", CONTRADICTED: "✗", TOO_CLOSE: "≈", NOT_MEASURED: "–"}  # noqa: RUF001
+_MARKS = {SUPPORTED: "✓", CONTRADICTED: "✗", TOO_CLOSE: "≈", NOT_MEASURED: "–"}
 _TABLE = """
 <table class="claims" data-quarto-disable-processing="true">
-<thead><tr><th>The paper's claim</th><th>Deciding figure</th><th>{{ "On " ~ first if others else "Verdict" }}</th>
+<thead><tr><th>The paper's claim</th><th>Deciding figure</th>
+<th>{{ "On " ~ first if others else "Verdict" }}</th>
 {% if others %}<th>Elsewhere</th>{% endif %}<th>Fig.</th></tr></thead>
 <tbody>
 {% for claim, number in numbers.items() %}
