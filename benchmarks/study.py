@@ -24,7 +24,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # Every data set has the same timed seeds and depths, so that they share the timings on random labels.
 _BASE = Settings(
     seeds=(0, 1),
-    timed_seeds=2,
+    timed_seeds=4,
     trials=1,
     probe_depth=6,
     probe_rows=3000,
@@ -32,19 +32,19 @@ _BASE = Settings(
     forest_sizes=(),
     extra_tree=False,
 )
-_SMALL = replace(_BASE, depths=(2, 4, 6, 8), deeper=(), trials=2, forest_sizes=(10,))
+_SMALL = replace(_BASE, depths=(1, 2, 4, 6, 8), deeper=(), trials=2, forest_sizes=(10,))
 # The ensembles get the sizes of the poster's, and a smaller one. On MNIST there is time for one penalty only.
 SETTINGS = {
     "letter": replace(
         _BASE,
-        depths=(6, 8, 11),
+        depths=(4, 6, 8, 11),
         deeper=(),
         trials=2,
         penalties=("auto", 0.03),
         ensemble_sizes=(9_000, 27_000),
     ),
     "mnist": replace(
-        _BASE, depths=(4, 6, 8), deeper=(), penalties=(2.0,), ensemble_sizes=(65_000,), image_shape=(28, 28)
+        _BASE, depths=(3, 6, 8), deeper=(), penalties=(2.0,), ensemble_sizes=(65_000,), image_shape=(28, 28)
     ),
     "bank": replace(_SMALL, depths=(1, 2, 4, 6)),
     "pendigits": _SMALL,
@@ -54,7 +54,7 @@ SETTINGS = {
 
 def roomy(settings: Settings) -> Settings:
     """Return the same study with more seeds, trials, models and rows."""
-    more: dict[str, Any] = {"seeds": range(5), "timed_seeds": 3, "trials": settings.trials + 2}
+    more: dict[str, Any] = {"seeds": range(5), "timed_seeds": 8, "trials": settings.trials + 2}
     more |= {"penalties": Settings.penalties, "alphas": Settings.alphas, "extra_tree": True}
     return replace(settings, **more, forest_sizes=(3, 10, 30), probe_rows=14_000)
 

@@ -80,8 +80,8 @@ STYLE = """
   .study th, .study td { padding: .25rem .6rem; border-bottom: 1px solid #e4e4e4; text-align: right }
   .study tbody th { text-align: left; font-weight: normal }
   .study .problem { background: #fbe3e0; padding: .5rem 1.2rem }
-  .study .claims { width: 100%; font-size: .85rem; line-height: 1.3; margin: 0 }
-  .study .claims th, .study .claims td { text-align: left; padding: .12rem .4rem }
+  .study .claims { width: 100%; font-size: .85rem; line-height: 1.25; margin: 0 }
+  .study .claims th, .study .claims td { text-align: left; padding: .04rem .4rem }
   .study .mark { display: inline-block; width: 1.5em; padding: 0; text-align: center; color: #222 }
   .study .supported { background: #d3eee2; color: #222 }
   .study .contradicted { background: #f9d5d0; color: #222 }
@@ -89,7 +89,13 @@ STYLE = """
   .study .not-measured { background: #eee; color: #222 }
   @media (max-width: 40rem) {
     .study table, .study .claims { font-size: .75rem }
-    .study th, .study td, .study .claims th, .study .claims td { padding: .2rem .25rem }
+    .study th, .study td { padding: .2rem .25rem }
+    .study .claims thead, .study .claims tbody { display: block }
+    .study .claims tr { display: flex; flex-wrap: wrap; border-bottom: 1px solid #ccc; padding: .15rem 0 }
+    .study .claims th, .study .claims td { border: 0; padding: 0 .15rem }
+    .study .claims tr > :first-child { width: 100%; font-size: .85rem }
+    .study .claims tr > :nth-child(2) { flex: 1 }
+    .study .mark { width: 1.2em }
   }
 """
 

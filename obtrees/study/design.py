@@ -51,7 +51,7 @@ class Settings:
     depths : depths at which every contender is fitted. Specialisation is measured at the largest.
     deeper : further depths for hard trees only.
     seeds : one repeat of everything for each, a small table's cross-validation included.
-    timed_seeds : how many of them repeat the timings; a timing needs two for a verdict.
+    timed_seeds : repeats of the timings against depth, which need two for a verdict.
     trials : settings tried on the validation rows, for each contender, depth and seed.
     max_rows : training rows to use at most, validation rows included; the same rows for every contender.
     probe_depth : the depth of the many trees fitted for singularities, sparsity and time against rows.

@@ -45,7 +45,7 @@ def curve(results: pd.DataFrame, series: str) -> list[pd.DataFrame]:
         if (experiment == "trials") == (series in (SOFT_TREE, PUBLISHED, ENSEMBLE, TAO)):
             fits = table[table["model"].isin(SERIES[series][1])]
             settings += [rows for _, rows in fits.groupby(["model", "depth", "level"], dropna=False)]
-    for rows in sorted(settings, key=lambda rows: rows["nonzeros"].mean()):
+    for rows in sorted(settings, key=lambda rows: (rows["nonzeros"].mean(), -validation_score(rows))):
         if validation_score(rows) > best:
             best = validation_score(rows)
             found.append(rows)

@@ -163,7 +163,7 @@ def measure_time(study: Study) -> pd.DataFrame:
     if study.data.regression:
         return tidy(_time_fits(study))
     settings, noise = study.settings, random_labels(study.settings.hard_timed[-1])
-    seeds = settings.seeds[: settings.timed_seeds]
+    seeds = range(settings.timed_seeds)
 
     def passes(name: str, depths: Sequence[int], seed: int, n_rows: int, experiment: str) -> Job:
         labels = {"experiment": experiment, "model": name, "seed": seed, "setting": "rows", "level": n_rows}
