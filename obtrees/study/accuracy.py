@@ -22,6 +22,7 @@ from .checks import Claim, Estimate, Topic, best_validated, estimate, rows_of
 from .costs import inference_microseconds
 from .data import Data
 from obtrees.study.design import (
+    COMMONEST,
     ENSEMBLE,
     FOREST,
     LOGISTIC,
@@ -151,6 +152,9 @@ def soft_over_hard(results: pd.DataFrame, cost: str, hard: str) -> Estimate:
         return Estimate(pd.Series(dtype=float))
     weakest = min(_heights(fits, cost).max() for kind in kinds for _, fits in kind.groupby("seed"))
     target = 1 - _MORE_ERRORS * (1 - weakest)
+    guessed = estimate(rows_of(results, "floors"), "test_accuracy", COMMONEST).mean
+    if target <= np.nan_to_num(guessed):
+        return Estimate(pd.Series(dtype=float))
     return log_cost_to_reach(kinds[0], cost, target).minus(log_cost_to_reach(kinds[1], cost, target))
 
 

@@ -271,7 +271,7 @@ def _law(statement: str, timed: str) -> Claim:
         return Estimate(errors.drop(columns=law).min(axis=1) - errors[law])
 
     panel: Any = partial(plot_time, experiment="growth", metric=metric)
-    quantity = f"by how many points the {law} law misses the timings less than the better of the other two"
+    quantity = f"how much smaller the {law} law's relative error is than that of the next best law"
     return Claim(
         statement,
         quantity,

@@ -7,12 +7,13 @@ __all__ = ['Verdict', 'verdict_html']
 
 # %% ../../nbs/library/study/verdict.ipynb #c98cff30
 from collections.abc import Mapping
+from itertools import product
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from .blocks import panel_block, render
-from .checks import CONTRADICTED, NOT_MEASURED, SUPPORTED, TOO_CLOSE
+from .checks import CONTRADICTED, NOT_MEASURED, SUPPORTED, TOO_CLOSE, Claim
 from .store import fingerprint
 from .topics import TOPICS, judge
 
@@ -50,9 +51,8 @@ _FIGURES = """
 <p><strong>Figure {{ this }}.</strong> {{ figure.shows }}{{ ", from the study of " ~ first if others }}.</p>
 {% for claim, number in numbers.items() if number == this %}
 <p><em>{{ claim.statement }}</em> is decided by {{ claim.quantity }}, which must exceed {{ claim.bar }}.
-{% for name, own in checks.items() %}
-{{ name ~ ": " if others }}{{ (own[claim].figure | unbroken) ~ ", " if own[claim].figure }}
-{{- own[claim].verdict }}{{ "." if loop.last else ";" }}
+{% for finding, names in findings[claim].items() %}
+{{ names | join(", ") ~ ": " if others }}{{ finding | unbroken }}{{ "." if loop.last else ";" }}
 {% endfor %}
 </p>
 {% endfor %}
@@ -80,7 +80,13 @@ def verdict_html(studies: Mapping[str, pd.DataFrame]) -> Verdict:
             if (key := fingerprint(claim.panel)) not in figures:
                 figures[key] = panel_block(claim.panel, topic.own(studies[first]))
             numbers[claim] = list(figures).index(key) + 1
+    findings: dict[Claim, dict[str, list[str]]] = {claim: {} for claim in numbers}
+    for claim, name in product(numbers, studies):  # data sets that share a measurement are named together
+        finding = ", ".join(filter(None, [checks[name][claim].figure, checks[name][claim].verdict]))
+        findings[claim].setdefault(finding, []).append(name)
     values = {"checks": checks, "first": first, "others": others, "numbers": numbers, "marks": _MARKS}
     return Verdict(
-        render(_TABLE, **values), render(_FIGURES, figures=figures.values(), **values), list(figures)
+        render(_TABLE, **values),
+        render(_FIGURES, figures=figures.values(), findings=findings, **values),
+        list(figures),
     )
