@@ -156,7 +156,8 @@ def make_data(
     (X, y), given = _labelled(X, y, task), X_test is not None
     classes, y = np.unique(y, return_inverse=True) if task == "classification" else (np.array([]), y)
     with warnings.catch_warnings(action="ignore"):  # the encoding of the training rows warns
-        first = _first_copies(Encoder().fit_transform(X), y)
+        sample = _safe_indexing(X, np.arange(0, len(y), 1 + len(y) // 20_000))
+        first = _first_copies(Encoder().fit(sample).transform(X), y)
     cases, n_strata = np.unique(first), len(classes) or 10
     _check_enough(y[cases])
 
