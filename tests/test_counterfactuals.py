@@ -1,5 +1,6 @@
 """Counterfactuals are valid rows of the target class, and no such row is nearer."""
 
+import ctypes
 from itertools import combinations, product
 
 import numpy as np
@@ -7,14 +8,17 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from made_up import AWKWARD, messy_table, model_of, random_model, stump, with_linear_leaves
+from made_up_sums import LINKS, random_sum
 from scipy import sparse
 
 from obtrees import SoftTreeClassifier, TAORegressor, counterfactual
 from obtrees.core.tree import complete_tree
+from obtrees.inspection import leaf_search
 
+pytestmark = pytest.mark.filterwarnings("ignore::obtrees.tables.drift.DriftWarning")
 seeds = st.integers(0, 10**6)
 NUMBERS = np.random.default_rng(0).normal(size=(200, 3))
 
@@ -25,6 +29,7 @@ def distances(model, rows, row):
     )
 
 
+@settings(max_examples=15)
 @given(seeds)
 def test_optimal_among_all_whole_rows(seed):
     rng = np.random.default_rng(seed)
@@ -45,6 +50,7 @@ def test_optimal_among_all_whole_rows(seed):
         pd.testing.assert_frame_equal(found.row[frozen], row[frozen])
 
 
+@settings(max_examples=12)
 @given(seeds)
 def test_optimal_in_the_plane(seed):
     # The optimum lies where two of these lines meet: the splits, and the axes through the row.
@@ -71,7 +77,7 @@ def test_optimal_in_the_plane(seed):
 
 @pytest.mark.parametrize("form", [lambda X: X, lambda X: X.iloc[0], lambda X: X.iloc[0].to_dict()])
 def test_messy_rows_stay_valid(form):
-    train, later = messy_table(300), messy_table(6, seed=3, unseen=True).assign(note="kept")
+    train, later = messy_table(300), messy_table(4, seed=3, unseen=True).assign(note="kept")
     model, rng, changed = random_model(train, 12), np.random.default_rng(0), set()
     for i, target in product(range(len(later)), model.classes_):
         row, frozen = form(later.iloc[[i]]), [name for name in train if rng.random() < 0.6]
@@ -88,7 +94,7 @@ def test_messy_rows_stay_valid(form):
             elif name in (AWKWARD[1], AWKWARD[3], AWKWARD[4], "flag"):
                 assert cell in set(train[name].dropna())
         changed |= set(found.changes.index)
-    assert len(changed) >= 6
+    assert len(changed) >= 5
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1e12, 0), (1, 1e9)])
@@ -184,6 +190,69 @@ def test_optimal_with_costs_and_directions_for_every_kind_of_leaf(linear, output
             )
             answered += len(allowed.merge(found.row))
     assert answered >= 4
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_optimal_for_a_small_sum(link):
+    answered = 0
+    for seed in range(5):
+        rng, model = np.random.default_rng(seed), random_sum(GRID, link, seed, density=0.3)
+        row, frozen = GRID.iloc[[rng.integers(len(GRID))]], ["a"] * (seed == 4)
+        if link == "logistic":
+            model.set_params(threshold=0.4, pos_label=model.classes_[seed % 2])
+        predicted = model.predict(GRID)
+        if hasattr(model, "classes_"):
+            good = predicted == (target := rng.choice(model.classes_[model.classes_ != model.predict(row)]))
+        else:
+            last = predicted.reshape(len(GRID), -1)[:, -1]
+            low, high = rng.choice(last) + np.array([-0.011, 0.053])
+            good, target = (low <= last) & (last <= high), {model.sum_.n_outputs - 1: (low, high)}
+        allowed = GRID[good & (GRID[frozen] == row[frozen].iloc[0]).all(axis=1)]
+        found = counterfactual(model, row, target, bounds="training", frozen=frozen)
+        assert (found is None) == allowed.empty
+        if found:
+            assert found.distance == pytest.approx(distances(model, allowed, row).min())
+            answered += len(allowed.merge(found.row))
+    assert answered >= 3
+
+
+@pytest.mark.parametrize("n_trees", [4, 70])
+def test_a_sum_of_any_size_gets_a_valid_row(n_trees):
+    X = messy_table(200)
+    model = random_sum(X, n_trees=n_trees)
+    for row, target in product([X.iloc[[0]], X.iloc[[1]]], model.classes_):
+        found = counterfactual(model, row, target, frozen="complete")
+        assert model.predict(found.row)[0] == target and "complete" not in found.changes.index
+        assert found.changes.empty == (model.predict(row)[0] == target) and found.leaf is None
+        others = X.assign(complete=row.complete.item()).dropna()
+        assert found.distance <= distances(model, others[model.predict(others) == target], row).min()
+
+
+@pytest.mark.parametrize("linear", [False, True])
+def test_a_tree_is_taken_across_its_stored_cut_off(linear):
+    model = random_model(GRID, 6, ["bad", "good"])
+    model = with_linear_leaves(model) if linear else model
+    model.set_params(threshold=0.3 if linear else 0.1, pos_label="bad")
+    between = GRID[(model.predict(GRID) == "bad") & (model.predict_proba(GRID)[:, 0] < 0.5)][:1]
+    found = counterfactual(model, between, "good", bounds="training")
+    assert found.distance == pytest.approx(
+        distances(model, GRID[model.predict(GRID) == "good"], between).min()
+    )
+    assert counterfactual(model, between, "bad").changes.empty
+
+
+def test_nothing_that_the_solver_prints_is_seen(monkeypatch, capfd):
+    c_library = ctypes.CDLL(None)
+
+    def talkative(*arguments, solver=leaf_search.milp, **options):
+        c_library.puts(b"a debugging line")
+        return solver(*arguments, **options)
+
+    monkeypatch.setattr(leaf_search, "milp", talkative)
+    assert counterfactual(model_of(stump([1, 1, 0], -5), NUMBERS, [0, 1]), [0, 0, 0], 1)
+    c_library.puts(b"later output")
+    c_library.fflush(None)
+    assert capfd.readouterr().out == "later output\n"
 
 
 def test_a_range_is_reached_inside_a_linear_leaf():

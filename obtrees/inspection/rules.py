@@ -6,7 +6,8 @@
 __all__ = []
 
 # %% ../../nbs/library/inspection/rules.ipynb #f75d8ecd
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,8 +16,19 @@ from ..arrays import BoolArray, FloatArray, IndexArray
 from ..core.checks import check_number
 from ..core.rounding import MOST_DIGITS, READABLE_TERMS, ROUNDING_ERROR, by_influence, numeric_features
 from ..core.scaling import Scaling
-from .logic import as_choice, formula, level_name
-from .words import ASCII, Signs, date, number, one_line, percent, readable, rounded, shortest
+from .logic import Choice, as_choice, formula, level_name
+from obtrees.inspection.words import (
+    ASCII,
+    Signs,
+    date,
+    number,
+    one_line,
+    percent,
+    readable,
+    rounded,
+    shortest,
+)
+from ..tables.columns import Column
 from ..tables.encoding import Encoding
 
 # %% ../../nbs/library/inspection/rules.ipynb #f911dd56
@@ -29,15 +41,16 @@ class Wording:
     max_terms: int | None = None
     digits: int | None = None  # None is exact wherever a rule can be
     signs: Signs = ASCII
+    names: Sequence[str] | None = None  # to show in place of the columns' own
 
     def __post_init__(self) -> None:
         check_number("max_terms", self.max_terms, 0, whole=True, also=[None])
         check_number("digits", self.digits, 1, whole=True, also=[None])
 
-    @cached_property
+    @property
     def owners(self) -> IndexArray:
         """The column of each feature."""
-        return np.array([feature.column for feature in self.encoding.features])
+        return self.encoding.owners
 
     @cached_property
     def numeric(self) -> BoolArray:
@@ -50,43 +63,84 @@ class Wording:
         return np.where(self.numeric, center, center + (1 - 2 * center) * differing)
 
     @cached_property
-    def first_features(self) -> list[int]:
-        return np.searchsorted(self.owners, range(len(self.encoding.columns) + 1)).tolist()
+    def of_categories(self) -> BoolArray:
+        positions = [i for i in self.encoding.in_use if self.encoding.columns[i].levels]
+        return np.isin(self.owners, positions)
+
+    @cached_property
+    def is_flag(self) -> BoolArray:
+        """Whether each feature marks a column's blanks."""
+        flags = [self.parts(i).stop - 1 for i in self.encoding.in_use if self.encoding.columns[i].flagged]
+        return np.isin(np.arange(len(self.owners)), flags)
+
+    def column(self, position: int) -> Column:
+        column = self.encoding.columns[position]
+        return column if self.names is None else replace(column, name=self.names[position])
 
     def parts(self, position: int) -> slice:
         """The features of one column."""
-        return slice(*self.first_features[position : position + 2])
+        return self.encoding.parts(position)
+
+    def is_threshold(self, weights: FloatArray) -> bool:
+        """Whether a split compares one number, date or ordered level with a threshold."""
+        if len(positions := np.unique(self.owners[weights != 0])) != 1:
+            return False
+        column, first = self.encoding.columns[positions[0]], self.parts(positions[0]).start
+        return bool(weights[first] and self.numeric[first] and (column.ordered or column.kind != "category"))
 
 # %% ../../nbs/library/inspection/rules.ipynb #13ad130c
+_MOST_AMOUNTS = 8
+
+
+def amounts_by_level(wording: Wording, choice: Choice, spell: Callable[[float], str]) -> str:
+    """List what each state of a column adds. Those that add what an unseen level does are "others"."""
+    others = spell(choice.amounts[None])
+    listed = [(state, text) for state, value in choice.amounts.items() if (text := spell(value)) != others]
+    more = []
+    if wording.max_terms is not None and len(listed) > _MOST_AMOUNTS + 1:
+        listed.sort(key=lambda pair: -abs(choice.amounts[pair[0]] - choice.amounts[None]))
+        listed, more = listed[:_MOST_AMOUNTS], [f"... {len(listed) - _MOST_AMOUNTS} more levels"]
+    return ", ".join([*(f"{state} = {text}" for state, text in listed), *more, f"others = {others}"])
+
+
 def _signed(value: float, text: str, first: bool, signs: Signs) -> str:
     return f"{signs.minus * (value < 0)}{text}" if first else f"{signs.minus if value < 0 else '+'} {text}"
 
 
 def _term(wording: Wording, features: list[int], size: float) -> str:
-    position, role, _ = wording.encoding.features[features[0]]
-    column, signs = wording.encoding.columns[position], wording.signs
+    column, signs = wording.column(wording.owners[features[0]]), wording.signs
+    is_value = not column.levels and not wording.is_flag[features[0]]
     name = one_line(column.name)
-    if role == "value" and column.kind != "boolean":
+    if is_value and column.kind != "boolean":
         name = f"days({name})" if column.kind == "date" else name
         return (signs.one if size == 1 else signs.product).format(number(size), name)
-    if role == "value":
+    if is_value:
         return signs.indicator.format(number(size), name)
     levels = [wording.encoding.features[j].level for j in features]
     spelled = ["blank" if level is None else level_name(level) for level in levels]
     condition = f"is {spelled[0]}" if len(spelled) == 1 else f"in {{{', '.join(spelled)}}}"
     return signs.indicator.format(number(size), f"{name} {condition}")
 
-# %% ../../nbs/library/inspection/rules.ipynb #8587f426
-def _terms(wording: Wording, listed: IndexArray, shown: FloatArray) -> list[str]:
-    """Spell the features `listed`, whose weights are in `shown`."""
-    groups: dict[tuple[int, float], list[int]] = {}
+# %% ../../nbs/library/inspection/rules.ipynb #45e39d6f
+def _terms(wording: Wording, listed: IndexArray, shown: FloatArray, digits: int = 3) -> list[str]:
+    """Spell the features `listed`, whose weights are in `shown`. `digits` is for the amounts of levels."""
+    by_table = set(wording.owners[listed[(wording.of_categories & wording.numeric)[listed]]].tolist())
+    groups: dict[tuple[int, float | None], list[int]] = {}
     for j in listed.tolist():
-        is_level = wording.encoding.columns[wording.owners[j]].kind == "category"
-        groups.setdefault((wording.owners[j] if is_level else -1 - j, float(shown[j])), []).append(j)
-    return [
-        _signed(weight, _term(wording, sorted(features), abs(weight)), k == 0, wording.signs)
-        for k, ((_, weight), features) in enumerate(groups.items())
-    ]
+        owner = int(wording.owners[j]) if wording.of_categories[j] else -1 - j
+        groups.setdefault((owner, None if owner in by_table else float(shown[j])), []).append(j)
+    phrases: list[str] = []
+    for (owner, weight), features in groups.items():
+        if weight is None:
+            choice = as_choice(wording.column(owner), shown[wording.parts(owner)], True)
+            amounts = amounts_by_level(
+                wording, choice, lambda value: number(rounded(value, digits), wording.signs)
+            )
+            text = f"[{choice.name}: {amounts}]"
+        else:
+            text = _term(wording, sorted(features), abs(weight))
+        phrases.append(_signed(weight or 1, text, not phrases, wording.signs))
+    return phrases
 
 # %% ../../nbs/library/inspection/rules.ipynb #bfe87d4d
 _EXACT = 1e-9  # the relative error that counts as none
@@ -119,7 +173,7 @@ def _sum(
     else:
         shown[listed] = [rounded(weight, digits) for weight in weights[listed]]
         shift = float((weights - shown)[listed] @ center[listed])
-    phrases = _terms(wording, listed, shown)
+    phrases = _terms(wording, listed, shown, MOST_DIGITS if exact and not len(hidden) else digits)
     if len(hidden):
         shift += float(weights[hidden] @ center[hidden]) if rest is None else rest
         count = f"{len(hidden)}{' more' * bool(phrases)} term{'s' * (len(hidden) > 1)}"
@@ -138,13 +192,15 @@ def linear_rule(wording: Wording, weights: FloatArray, bias: float, squashed: bo
 
 # %% ../../nbs/library/inspection/rules.ipynb #3e740dd3
 def threshold_of(wording: Wording, weights: FloatArray, bias: float, position: int) -> str:
-    """Spell the value at which a split on the one number or date at `position` changes its answer."""
-    column, weight = wording.encoding.columns[position], weights[wording.parts(position)][0]
+    """Spell the value at which a split on the one column at `position` changes its answer."""
+    column, weight = wording.column(position), weights[wording.parts(position)][0]
     cut, edge = -bias / weight, np.ceil if weight > 0 else np.floor
     alone = np.arange(len(weights)) == wording.parts(position).start
     shown = _constant(wording, 1.0 * alone, cut, 0.5 * 10.0**-wording.digits if wording.digits else _EXACT)
     if column.whole and edge(shown) != edge(cut):
         shown = shortest(cut, abs(cut - round(cut)) / 2)
+    if column.kind == "category":
+        return level_name(column.levels[int(np.clip(edge(cut), 0, len(column.levels) - 1))])
     return date(shown) if column.kind == "date" else number(shown, wording.signs)
 
 
@@ -156,7 +212,7 @@ def _relation(signs: Signs, rising: bool, right: bool) -> str:
 def _number_question(
     wording: Wording, weights: FloatArray, bias: float, position: int, right: bool
 ) -> list[str]:
-    column, own = wording.encoding.columns[position], weights[wording.parts(position)]
+    column, own = wording.column(position), weights[wording.parts(position)]
     relation = _relation(wording.signs, own[0] > 0, right)
     question = f"{one_line(column.name)} {relation} {threshold_of(wording, weights, bias, position)}"
     with_blanks = (own[0] * column.fill + own[1:].sum() + bias >= 0) == right
@@ -168,7 +224,7 @@ _MOST_LEVELS = 20
 
 def logic_rule(wording: Wording, weights: FloatArray, bias: float) -> list[str] | None:
     """Write a split as conditions on its columns, if it is logic and not too long."""
-    if weights[wording.numeric].any():
+    if weights[wording.numeric & ~wording.of_categories].any():
         return None
     positions, limit = (
         dict.fromkeys(wording.owners[by_influence(weights, wording.scaling)]),
@@ -176,13 +232,14 @@ def logic_rule(wording: Wording, weights: FloatArray, bias: float) -> list[str] 
     )
     if limit is not None and len(positions) > max(limit, READABLE_TERMS):
         return None
-    parts = {wording.encoding.columns[i]: wording.parts(i) for i in positions}
-    choices = [as_choice(column, weights[own], wording.numeric[own.start]) for column, own in parts.items()]
+    parts = [(wording.column(i), wording.parts(i)) for i in positions]
+    choices = [as_choice(column, weights[own], wording.numeric[own.start]) for column, own in parts]
     return formula(choices, -bias, None if limit is None else max(limit, _MOST_LEVELS))
 
 # %% ../../nbs/library/inspection/rules.ipynb #2b6a4f7a
 def _unit(wording: Wording, weights: FloatArray, order: IndexArray) -> float:
-    numbers = order[wording.numeric[order]]
+    numbers = order[np.argsort(wording.of_categories[order], kind="stable")]
+    numbers = numbers[wording.numeric[numbers]]
     candidates = weights[numbers if len(numbers) else order][:READABLE_TERMS]
     for unit in candidates:
         if all(abs(rounded(ratio, MOST_DIGITS) / ratio - 1) < 1e-13 for ratio in weights[order] / unit):
@@ -191,7 +248,11 @@ def _unit(wording: Wording, weights: FloatArray, order: IndexArray) -> float:
 
 # %% ../../nbs/library/inspection/rules.ipynb #0f661455
 def split_rule(
-    wording: Wording, weights: FloatArray, bias: float, shortened: FloatArray | None = None, right: bool = True
+    wording: Wording,
+    weights: FloatArray,
+    bias: float,
+    shortened: FloatArray | None = None,
+    right: bool = True,
 ) -> list[str]:
     """What holds of a row that goes `right`, or else left. `shortened` is as in `Tree`, for this node."""
     side = (weights, bias) if right else (-weights, -bias - ROUNDING_ERROR * np.abs(weights).sum() - 1e-300)
@@ -212,10 +273,10 @@ def split_rule(
 # %% ../../nbs/library/inspection/rules.ipynb #083a66c4
 def sum_notes(wording: Wording, used: BoolArray) -> list[str]:
     """The sentences needed to add up sums of the features `used`."""
-    encoding, fills = wording.encoding, []
+    fills = []
     for j in np.flatnonzero(used):
-        column = encoding.columns[wording.owners[j]]
-        if column.flagged and encoding.features[j].role == "value":
+        column = wording.column(wording.owners[j])
+        if column.flagged and not column.levels and not wording.is_flag[j]:
             short = number(readable(column.fill, wording.scaling.scale[j]), wording.signs)
             fills.append(f"{one_line(column.name)} = {date(column.fill) if column.kind == 'date' else short}")
     more = f", and the median in {len(fills) - 8} more columns" * (len(fills) > 8)
