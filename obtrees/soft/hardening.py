@@ -211,7 +211,8 @@ def harden(
     sample_weight : array of shape (rows,) or None, default=None
         Their weights, which the model's `class_weight` multiplies.
     alpha : float or "auto", default="auto"
-        The ℓ1 penalty of the two methods that run TAO, as in `TAOClassifier`.
+        The ℓ1 penalty of the two methods that run TAO, as in `TAOClassifier`; "auto" chooses it on
+        held-out rows.
 
     Returns
     -------
