@@ -25,9 +25,9 @@ from obtrees.tables.values import (
     as_days,
     as_numbers,
     as_texts,
+    is_number,
     level_text,
     parse_days,
-    parse_number,
     text_key,
 )
 
@@ -112,7 +112,7 @@ def _category(name: str, tally: Tally, levels: Sequence[str], **more: Any) -> Co
 
 
 def with_indicators(name: str, tally: Tally, common: Sequence[str]) -> Column:
-    """Describe a category by its `common` levels, and by rare spellings that would pass for those."""
+    """Describe a category by its `common` levels, and rare spellings that would pass for those."""
     keys = set(map(text_key, common))
     return _category(name, tally, sorted(text for text in tally.texts if text_key(text) in keys))
 
@@ -132,8 +132,8 @@ def _describe_category(name: str, tally: Tally, to_score: bool) -> Column:
     column = with_indicators(name, tally, common)
     if (coverage := 1 - column.shares[-2] / sum(column.shares[:-1])) < _GOOD_COVERAGE:
         message = (
-            f"Column {name!r} has {len(tally.texts):,} levels, and the {len(common)} that are kept cover only "
-            f"{coverage:.0%} of its rows. The others all look alike to the model; consider grouping them."
+            f"Column {name!r} has {len(tally.texts):,} levels, and the {len(common)} that are kept cover "
+            f"only {coverage:.0%} of its rows. The others all look alike to the model; consider grouping them."
         )
         warnings.warn(message, IgnoredColumnsWarning, stacklevel=2)
     return column
@@ -197,17 +197,11 @@ def are_codes(texts: list[str], codes: IndexArray) -> bool:
 _FEW_MARKS = 5
 
 
-def _is_number(text: str) -> bool:
-    try:
-        parse_number(text)
-    except ValueError:
-        return False
-    return True
-
-
 def _marks_among_numbers(name: str, texts: list[str]) -> tuple[str, ...] | None:
     """Return the texts that are no numbers, or None if the column is not one of numbers."""
-    strays = tuple(sorted({text.strip() for text in texts if not _is_number(text)}))
+    if not any(map(is_number, texts[:100])):  # spares a look at each of a million names
+        return None
+    strays = tuple(sorted({text.strip() for text in texts if not is_number(text)}))
     if strays and len(texts) - len(strays) < max(_FEW_VALUES, 4 * len(strays)):
         return None
     if strays:
@@ -227,7 +221,7 @@ def _describe_spelled(name: str, values: pd.Series, counts: FloatArray | None, t
     if words - BLANKS and words.isdisjoint(TRUTH) and not are_codes(texts, codes):
         if (marks := _marks_among_numbers(name, texts)) is not None:
             [column] = describe_numbers([name], as_numbers(values, marks)[:, None], counts=counts)
-            return replace(column, marks=marks)
+            return replace(column, marks=marks, from_text=True)
         try:
             days = np.append(parse_days(texts), np.nan)[codes, None]
         except ValueError:
