@@ -30,7 +30,6 @@ from ..core.checks import check_number
 from ..core.scaling import fit_scaling
 from ..core.tree import Tree
 from ..hard import tao
-from ..hard.boosting import TAOBoostingClassifier, TAOBoostingRegressor
 from ..hard.estimators import TAOClassifier, TAORegressor
 from ..hard.forests import TAOForestClassifier, TAOForestRegressor
 from ..soft.estimators import SoftTreeClassifier, SoftTreeRegressor
@@ -40,6 +39,7 @@ from .data import Data
 from .runner import Job, Runner
 from .scores import answers, scores_on_test
 from .store import Outcome, Record
+from ..sums.estimators import TAOBoostingClassifier, TAOBoostingRegressor
 
 # %% ../../nbs/library/study/design.ipynb #54e84393
 @dataclass(frozen=True)
@@ -287,7 +287,7 @@ def fit_and_describe(data: Data, estimator: Any) -> Outcome:
     if isinstance(model, SoftTreeClassifier):
         hardened = [harden(model, way).score(data.X_valid, data.y_valid) for way in ("greedy", "path")]
         record[_HARDENED] = np.mean(hardened)
-    is_kept = type(model).__module__.startswith(("obtrees.hard.", "obtrees.soft.", "sklearn.tree."))
+    is_kept = type(model).__module__.startswith(("obtrees.", "sklearn.tree."))
     return Outcome([record], model if is_kept else None)
 
 
