@@ -296,11 +296,12 @@ def grow(
     n_columns: int | None = None,
     least_gain: float | None = None,
     n_screened: int | None = None,
+    among: IndexArray | None = None,
 ) -> Tree:
     """Split every leaf that can gain more than `least_gain`, by default the penalty.
 
-    Each node tries so many partitions of its classes, on `n_columns` of the columns. Weak signals need the
-    columns to be ranked on more rows than usual, `n_screened`.
+    Each node tries so many partitions of its classes, on a random `n_columns` of the columns, or else on
+    those `among`. Weak signals need the columns to be ranked on more rows than usual, `n_screened`.
     """
     min_weight = (
         (problem.min_cases > 1) * (problem.min_cases - 0.5) * problem.weight.sum() / problem.n_cases.sum()
@@ -315,7 +316,10 @@ def grow(
         data = frozen([], np.int64), np.array(residuals.T, order="C"), problem.weight
 
     def choose(groups: Groups, room: IndexArray) -> FloatArray:
-        columns, splits = np.arange(width)[None], np.zeros((groups.n_groups, width + 1))
+        columns, splits = (
+            (np.arange(width) if among is None else among)[None],
+            np.zeros((groups.n_groups, width + 1)),
+        )
         if n_columns is not None and n_columns < width:
             columns = np.sort(rng.random((groups.n_groups, width)).argpartition(n_columns)[:, :n_columns])
         level = *groups, room, columns, rng.random((groups.n_groups, tries, 2)), splits

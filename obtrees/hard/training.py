@@ -247,13 +247,11 @@ def _best_on(path: list[_Candidate], n_cases: FloatArray) -> _Candidate:
     if exact := [found for found in path if found.is_exact and found.losses.sum() <= _AS_GOOD * least]:
         return exact[-1]
     padded = np.array([found.losses for found in (path[0], *path, path[-1])])
-    smoothed = (padded[:-2] + 4 * padded[1:-1] + padded[2:]) / 6  # a lone dip among neighbours is luck
+    smoothed = (padded[:-2] + 4 * padded[1:-1] + padded[2:]) / 6  # a lone dip is luck, unless it is deep
     lowest = min(smoothed, key=np.sum)
-    return [
-        found
-        for found, losses in zip(path, smoothed, strict=True)
-        if excess(losses, lowest, n_cases) <= _TOO_CLOSE
-    ][-1]
+    close = [k for k, losses in enumerate(smoothed) if excess(losses, lowest, n_cases) <= _TOO_CLOSE]
+    chosen, dip = path[close[-1]], min(path, key=lambda found: found.losses.sum())
+    return dip if excess(chosen.losses, dip.losses, n_cases) > _CLEARLY_WORSE else chosen
 
 # %% ../../nbs/library/hard/training.ipynb #81a9407b
 _NO_PENALTY = 1e-9

@@ -185,6 +185,8 @@ def _flag(total: PartialSum, two: _TwoValued) -> Proposal:
 
 # %% ../../nbs/library/sums/proposals.ipynb #af5b40aa
 _DEPTH = 6  # levels, beyond those that it takes to give each class a leaf
+_FAVOURITES, _MEMORY = 3, 0.97  # columns; a split is half forgotten after about twenty trees
+_COLUMN_SHARE = 1 / 3  # at each node of a small step, so that its trees differ
 _SCREENED_ROWS = 8000  # what is left to explain is faint, so the columns are ranked on many rows
 
 
@@ -204,7 +206,7 @@ class Proposer:
         if len((two := _two_valued(problem.X)).columns):
             self.kinds = {"flag": partial(_flag, total, two)} | self.kinds
         self.deepest = min(_DEPTH + max(problem.n_classes - 1, 1).bit_length(), problem.max_depth)
-        self.bounds = dict.fromkeys(self.kinds, np.inf)
+        self.bounds, self.uses = dict.fromkeys(self.kinds, np.inf), np.zeros(problem.X.shape[1])
         self.depths = dict.fromkeys(self.kinds, min(2, self.deepest)) | {"labels": self.deepest}
 
     def __call__(self) -> Tree | None:
@@ -225,18 +227,24 @@ class Proposer:
         return best.term
 
     def _grown(
-        self, make: Callable[..., Problem], n_columns: int | None, **limits: Any
+        self, make: Callable[..., Problem], columns: dict[str, Any], **limits: Any
     ) -> tuple[Problem, Tree]:
         total, problem = self.total, make(self.total, *_sample(self.total, self.rng), **limits)
         if (dear := total.budget.of_features * (total.readers == 0) > max(total.room(), 0) / 2).any():
             problem.X[:, dear] = 0
-        screened = max(_SCREENED_ROWS // total.slope.shape[1], problem.n_screened())
+        n_rows = max(_SCREENED_ROWS // total.slope.shape[1], problem.n_screened())
         return problem, grow(
-            problem, single_leaf(problem), self.rng, n_columns=n_columns, least_gain=0, n_screened=screened
+            problem, single_leaf(problem), self.rng, least_gain=0, n_screened=n_rows, **columns
         )
 
-    def _some_columns(self) -> int | None:
-        return None if self.total.rate == 1 else max(self.total.problem.X.shape[1] // 4, 4)
+    def _some_columns(self, may_be_favourites: bool = False) -> dict[str, Any]:
+        """Return the arguments that limit the columns on which a tree grows."""
+        if self.total.rate == 1:
+            return {}
+        if may_be_favourites and self.rng.random() < 0.5 and np.count_nonzero(self.uses) > _FAVOURITES:
+            chances = self.uses**2 / (self.uses @ self.uses)
+            return {"among": np.sort(self.rng.choice(len(chances), _FAVOURITES, replace=False, p=chances))}
+        return {"n_columns": max(int(_COLUMN_SHARE * len(self.uses)), 4)}
 
     def _slope(self) -> Proposal:
         _, stump = self._grown(_on_responses, self._some_columns(), max_depth=1, max_terms=1)
@@ -246,10 +254,12 @@ class Proposer:
     def _tree(self, kind: str) -> Proposal:
         depth = self.depths[kind]
         if kind == "columns":
-            problem, tree = self._grown(_on_responses, self._some_columns(), max_depth=depth, max_terms=1)
+            problem, tree = self._grown(_on_responses, self._some_columns(True), max_depth=depth, max_terms=1)
+            self.uses = _MEMORY * self.uses + np.count_nonzero(tree.weights, axis=0)
         else:
-            make = _on_labels if kind == "labels" else _on_responses
-            problem, tree = self._grown(make, None, max_depth=depth)
+            problem, tree = self._grown(
+                _on_labels if kind == "labels" else _on_responses, {}, max_depth=depth
+            )
             for _ in range(1 + (kind == "labels")):
                 tree = sweep(problem, tree, "relaxed")
             tree = refine(problem, tree, self.rng) if kind == "labels" and self.refining else tree
