@@ -6,7 +6,7 @@
 __all__ = ['Settings', 'Plan', 'Trained', 'train', 'estimate_leaves', 'validation_folds', 'excess', 'choose']
 
 # %% ../../nbs/library/hard/training.ipynb #0202688c
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -78,6 +78,10 @@ def train(
     """Train a hard tree. A `plan` that was chosen already saves the first step."""
     plan = plan or choose(problem, settings, rng)
     problem = replace(problem, max_terms=plan.max_terms).penalised(plan.alpha)
+    return _most_typical(problem, lambda: _one_tree(problem, settings, plan, rng), settings)
+
+
+def _one_tree(problem: Problem, settings: Settings, plan: Plan, rng: np.random.Generator) -> Trained:
     tree = _start(problem, settings, rng)
     rows, tree = distil(problem, tree, plan.teacher, rng) if plan.teacher else (problem, tree)
     tree, history = descend(rows, tree, settings.max_iter, settings.rule)
@@ -91,6 +95,25 @@ def _start(problem: Problem, settings: Settings, rng: np.random.Generator) -> Tr
     if settings.start == "random":
         return random_start(problem, problem.max_depth, rng)
     return cart_start(problem, rng) if settings.start == "cart" else search(problem, rng)
+
+# %% ../../nbs/library/hard/training.ipynb #612ee16e
+_MOST_SEARCHES, _LEAVES_IN_ALL = 8, 64  # larger trees take longer, and differ less in their decisions
+
+
+def _most_typical(problem: Problem, one_tree: Callable[[], Trained], settings: Settings) -> Trained:
+    found = [one_tree()]
+    if (
+        found[0].tree.n_leaves != problem.max_leaves
+        or settings.start != "search"
+        or settings.effort == "high"
+    ):
+        return found[0]
+    found += [one_tree() for _ in range(min(_LEAVES_IN_ALL // found[0].tree.n_leaves, _MOST_SEARCHES) - 1)]
+    outputs = np.array([leaf_outputs(one.tree, problem.route(one.tree), problem.X) for one in found])
+    distances = np.abs(outputs - outputs.mean(axis=0)).mean(axis=2)
+    if not problem.regression:  # the chances only break ties
+        distances = 0.01 * distances + (outputs.argmax(axis=2) != outputs.mean(axis=0).argmax(axis=1))
+    return found[(distances @ (problem.weight * problem.ordinary)).argmin()]
 
 # %% ../../nbs/library/hard/training.ipynb #0dcda73b
 _TRUST_IN_TEACHER = 16  # soft targets are about this much better a guess than the parent's average

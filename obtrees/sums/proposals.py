@@ -186,6 +186,7 @@ def _flag(total: PartialSum, two: _TwoValued) -> Proposal:
 # %% ../../nbs/library/sums/proposals.ipynb #af5b40aa
 _DEPTH = 6  # levels, beyond those that it takes to give each class a leaf
 _FAVOURITES, _MEMORY = 3, 0.97  # columns; a split is half forgotten after about twenty trees
+_FEWER_CUTS = 1.6  # times the merit of a tree on those, since less of its gain is luck
 _COLUMN_SHARE = 1 / 3  # at each node of a small step, so that its trees differ
 _SCREENED_ROWS = 8000  # what is left to explain is faint, so the columns are ranked on many rows
 
@@ -203,7 +204,9 @@ class Proposer:
             self.kinds["oblique"] = partial(self._tree, "oblique")
         if not problem.regression and problem.n_classes > 2:
             self.kinds["labels"] = partial(self._tree, "labels")
-        if len((two := _two_valued(problem.X)).columns):
+        if total.rate < 1:
+            self.kinds["favourites"] = partial(self._tree, "favourites")
+        elif len((two := _two_valued(problem.X)).columns):
             self.kinds = {"flag": partial(_flag, total, two)} | self.kinds
         self.deepest = min(_DEPTH + max(problem.n_classes - 1, 1).bit_length(), problem.max_depth)
         self.bounds, self.uses = dict.fromkeys(self.kinds, np.inf), np.zeros(problem.X.shape[1])
@@ -212,18 +215,16 @@ class Proposer:
     def __call__(self) -> Tree | None:
         """Return the best term on offer, at its full step, or None."""
         best = Proposal()
+        slack = self.total.rate**0.3  # a small step need not be the very best
         for kind in sorted(self.kinds, key=lambda kind: -self.bounds[kind]):
-            if (
-                best.merit > self.total.rate**0.3 * self.bounds[kind]
-            ):  # a small step need not be the very best
+            if best.merit > slack * self.bounds[kind]:
                 break
             merit, term = offer = self.kinds[kind]()
             fits = term is not None and 0 < size_of(term) <= self.total.room(features_of(term))
             self.bounds[kind] = merit * fits
             best = offer if fits and merit > best.merit else best
-        self.bounds = {
-            kind: bound + 0.03 * best.merit for kind, bound in self.bounds.items()
-        }  # none is shut out
+        for kind in self.kinds:  # none is shut out for good by one poor offer
+            self.bounds[kind] += 0.03 * best.merit
         return best.term
 
     def _grown(
@@ -237,11 +238,11 @@ class Proposer:
             problem, single_leaf(problem), self.rng, least_gain=0, n_screened=n_rows, **columns
         )
 
-    def _some_columns(self, may_be_favourites: bool = False) -> dict[str, Any]:
+    def _some_columns(self, favourites: bool = False) -> dict[str, Any]:
         """Return the arguments that limit the columns on which a tree grows."""
         if self.total.rate == 1:
             return {}
-        if may_be_favourites and self.rng.random() < 0.5 and np.count_nonzero(self.uses) > _FAVOURITES:
+        if favourites and np.count_nonzero(self.uses) > _FAVOURITES:
             chances = self.uses**2 / (self.uses @ self.uses)
             return {"among": np.sort(self.rng.choice(len(chances), _FAVOURITES, replace=False, p=chances))}
         return {"n_columns": max(int(_COLUMN_SHARE * len(self.uses)), 4)}
@@ -253,8 +254,9 @@ class Proposer:
 
     def _tree(self, kind: str) -> Proposal:
         depth = self.depths[kind]
-        if kind == "columns":
-            problem, tree = self._grown(_on_responses, self._some_columns(True), max_depth=depth, max_terms=1)
+        if kind in ("columns", "favourites"):
+            columns = self._some_columns(kind == "favourites")
+            problem, tree = self._grown(_on_responses, columns, max_depth=depth, max_terms=1)
             self.uses = _MEMORY * self.uses + np.count_nonzero(tree.weights, axis=0)
         else:
             problem, tree = self._grown(
@@ -266,7 +268,7 @@ class Proposer:
         offer = _pruned(self.total, _without_idle_splits(self.total.problem, tree))
         reached = 0 if offer.term is None else offer.term.depth + 1 + (kind == "labels")
         self.depths[kind] = min(max(reached, depth - 1, 2), self.deepest)
-        return offer
+        return offer._replace(merit=offer.merit * (_FEWER_CUTS if kind == "favourites" else 1))
 
 
 def _without_idle_splits(problem: Problem, tree: Tree) -> Tree:

@@ -113,10 +113,11 @@ def _validate(
     return best
 
 # %% ../../nbs/library/sums/training.ipynb #d639f84b
-_MOST_FOLDS = 3
+_MOST_FOLDS, _HASTE = 2, 3
 _SIZE_AT_RATE = 3  # times the size with full steps, over the rate: about what small steps come to
 _MORE_FULL, _MORE_SMALL = 1.5, 1.2  # rounds; the garrote keeps further full steps from doing harm
 _LARGEST_SMALL_RATE = 0.3
+_CLEARLY_WORSE = 2.5  # standard errors; the haste of their validation understates small steps
 
 
 class Settings(NamedTuple):
@@ -136,10 +137,13 @@ def choose(problem: Problem, budget: Budget, settings: Settings, rng: np.random.
     rate = max(settings.rate, _SIZE_AT_RATE * (full.size + 1) / budget.size)
     if full.is_exact or rate > max(_LARGEST_SMALL_RATE, settings.rate) or rate == 1:
         return plan
-    quick, half = min(2 * rate, 0.99), budget._replace(size=budget.size / 2)
-    more = _MORE_SMALL * quick / rate
-    small = _validate(folds, quick, half, math.ceil(settings.max_iter / more), rng)
-    if excess(small.losses, full.losses, np.concatenate([held.n_cases for _, held in folds])) > 1:
+    quick = max(min(_HASTE * rate, _LARGEST_SMALL_RATE), rate)
+    more, smaller = _MORE_SMALL * quick / rate, budget._replace(size=budget.size * rate / quick)
+    small = _validate(folds, quick, smaller, math.ceil(settings.max_iter / more), rng)
+    if (
+        excess(small.losses, full.losses, np.concatenate([held.n_cases for _, held in folds]))
+        > _CLEARLY_WORSE
+    ):
         return plan
     return Plan(rate, math.ceil(more * small.plan.n_rounds), *small.plan[2:])
 
