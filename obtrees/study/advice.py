@@ -198,8 +198,8 @@ def _reasons(ranking: Ranking) -> Iterator[str]:
     models, metric, (best, *_), _ = ranking
     if len(models.folds):
         folds, repeats = (models.folds[name].nunique() for name in ("level", "seed"))
-        times = "once" if repeats == 1 else f"{repeats} times"
-        yield f"The table is small, so the scores are from paired {folds}-fold cross-validation, run {times}."
+        kind = "paired, repeated cross-validation" if repeats > 1 else "paired cross-validation"
+        yield f"The table is small, so the scores are from {kind} ({repeats} x {folds} folds)."
     elif len(models.parts):
         yield "The scores are from the test rows, and their differences are paired."
     else:

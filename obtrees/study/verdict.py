@@ -52,7 +52,7 @@ _FIGURES = """
 {% for claim, number in numbers.items() if number == this %}
 <p><em>{{ claim.statement }}</em> is decided by {{ claim.quantity }}, which must exceed {{ claim.bar }}.
 {% for finding, names in findings[claim].items() %}
-{{ names | join(", ") ~ ": " if others }}{{ finding | unbroken }}{{ "." if loop.last else ";" }}
+{{ names | join(", ") if others else "Here" }}: {{ finding | unbroken }}{{ "." if loop.last else ";" }}
 {% endfor %}
 </p>
 {% endfor %}
