@@ -41,6 +41,11 @@ def finished(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def bare():
+    return tiny_study(settings=BARE)
+
+
+@pytest.fixture(scope="module")
 def regressed(tmp_path_factory):
     return tiny_regression(out=tmp_path_factory.mktemp("regression"))
 
@@ -198,21 +203,21 @@ def test_a_finished_study_fits_and_times_nothing(finished, monkeypatch, tmp_path
     assert (tmp_path / "results.csv").read_bytes() == (finished.out / "results.csv").read_bytes()
 
 
-def test_a_killed_study_resumes(finished, tmp_path, no_report):
-    script = "import sys, study_jobs; study_jobs.tiny_study(out=sys.argv[1], n_jobs=2)"
+def test_a_killed_study_resumes(bare, tmp_path, no_report):
+    script = "import sys, study_jobs as jobs; jobs.tiny_study(out=sys.argv[1], settings=jobs.BARE, n_jobs=2)"
     child = subprocess.Popen(
         [sys.executable, "-c", script, tmp_path], cwd=Path(__file__).parent, stdout=subprocess.PIPE
     )
-    while len(list(tmp_path.glob("cache/*.json"))) < 30 and child.poll() is None:
+    while len(list(tmp_path.glob("cache/*.json"))) < 8 and child.poll() is None:
         time.sleep(0.005)
     child.kill()
     child.communicate(timeout=60)  # the pipe closes once the workers have ended too
     assert child.wait() == -signal.SIGKILL and not (tmp_path / "results.csv").exists()
     kept = [file for file in tmp_path.glob("cache/*.json") if not file.name.endswith(".model.json")]
 
-    resumed = tiny_study(out=tmp_path)
-    assert resumed.n_jobs_run == finished.n_jobs_run - len(kept) < finished.n_jobs_run
-    pd.testing.assert_frame_equal(without_timings(resumed.results), without_timings(finished.results))
+    resumed = tiny_study(out=tmp_path, settings=BARE)
+    assert resumed.n_jobs_run == bare.n_jobs_run - len(kept) < bare.n_jobs_run
+    pd.testing.assert_frame_equal(without_timings(resumed.results), without_timings(bare.results))
 
 
 def test_failures_are_reported_and_users_text_stays_text(finished, tmp_path, monkeypatch):
@@ -249,17 +254,17 @@ def test_the_report_outlives_the_failure_of_every_soft_fit(tmp_path, monkeypatch
     assert "TAO (published)" in found.summary() and "not measured" in found.summary()
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_results(finished, regressed, tmp_path):
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(bare, regressed, tmp_path):
     with local_cluster(n_workers=1) as cluster:
         measures = {"own": partial(die_once, str(tmp_path / "died"))}
-        found = tiny_study(scheduler=cluster.scheduler_address, measures=measures)
+        found = tiny_study(settings=BARE, scheduler=cluster.scheduler_address, measures=measures)
         numbers = tiny_regression(scheduler=cluster.scheduler_address)
     assert not found.failures and (tmp_path / "died").exists()
     pd.testing.assert_frame_equal(without_timings(numbers.results), without_timings(regressed.results))
 
     own = found.results["topic"] == "own"
-    pd.testing.assert_frame_equal(without_timings(found.results[~own]), without_timings(finished.results))
-    assert wide(found.results, "own")["own"].equals(wide(finished.results, "tuned")["test_accuracy"])
+    pd.testing.assert_frame_equal(without_timings(found.results[~own]), without_timings(bare.results))
+    assert wide(found.results, "own")["own"].equals(wide(bare.results, "tuned")["test_accuracy"])
 
 
 def test_a_table_with_blanks_text_and_rare_classes(tmp_path, no_figures):

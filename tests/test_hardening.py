@@ -137,6 +137,14 @@ def test_a_hardened_tree_prunes_and_starts_tao(soft, method):
     assert TAOClassifier(init=model, max_depth=5, random_state=0).fit(X, y).score(X, y) > 0.95
 
 
+@pytest.mark.parametrize("method", ["greedy", "path", "tao_weight"])
+def test_a_hardened_model_keeps_the_threshold(method):
+    model = clone(SMALL).set_params(threshold=0.0, pos_label=False).fit(X, y > 0)
+    hardened = harden(model, method, X, y > 0)
+    assert not hardened.predict(X).any()
+    assert hardened.set_params(estimator__threshold=None).score(X, y > 0) > 0.6
+
+
 def test_misuse_is_named(soft):
     with pytest.raises(ValueError, match="method must be one of 'greedy', 'path'"):
         harden(soft, "hard", X, y)
