@@ -40,7 +40,7 @@ def calibration(outcomes: Outcomes) -> Section:
     )
     gaps, sizes = np.abs(actual - expected), np.bincount(group)
     n_off = np.count_nonzero(gaps > norm.isf(0.025 / len(gaps)) * errors + 1e-9 * np.abs(expected))
-    is_large = np.average(gaps, weights=sizes) > claim.slight_gap
+    is_large = np.average(gaps, weights=sizes) > outcomes.slight_gap
 
     def draw(ax: Axes) -> None:
         line = across if outcomes.quantiles else np.array([min(*across, *actual), max(*across, *actual)])

@@ -38,11 +38,6 @@ class Claim(NamedTuple):
     variance: FloatArray
     is_share: bool = False
 
-    @property
-    def slight_gap(self) -> float:
-        """A gap between claim and truth that is too small to matter: 2 points, where the share is 20%."""
-        return 0.05 * float(self.actual.std())
-
 
 def _share_claim(subject: str, expected: FloatArray, happened: Any) -> Claim:
     return Claim(subject, expected, happened.astype(np.float64), expected * (1 - expected), is_share=True)
@@ -104,6 +99,11 @@ class Outcomes:
         if self.quantiles:
             return _share_claim("share up to the prediction", np.full(len(y), self.quantiles[0]), y <= first)
         return Claim("mean", first, y, first / self.weight * (self.loss == "poisson"))
+
+    @cached_property
+    def slight_gap(self) -> float:
+        """A gap between claim and truth that is too small to matter: 2 points, where the share is 20%."""
+        return 0.05 * float(np.sqrt(np.cov(self.claim.actual, aweights=self.weight, ddof=0)))
 
     @cached_property
     def baseline(self) -> Self:

@@ -80,7 +80,7 @@ def _segments(column: Column, cells: pd.Series, outcomes: Outcomes) -> Iterator[
         gap, gap_error = group_means(claim.actual - claim.expected, weight, group, claim.variance)
         excess, bias = (
             (loss - overall) / (loss_error + 1e-9 * overall + 1e-300),
-            gap / (gap_error + tiny + 1e-300) * (np.abs(gap) > claim.slight_gap),
+            gap / (gap_error + tiny + 1e-300) * (np.abs(gap) > outcomes.slight_gap),
         )
         for k in np.flatnonzero((sizes >= _FEWEST_ROWS) & (sizes < len(group))).tolist():
             name = names[present[k]] if present[k] >= 0 else f"{column.name} is blank"
