@@ -60,7 +60,8 @@ class Settings:
     forest_sizes : the numbers of trees in the forests; empty for no forest.
     probe_rows : training rows to use at most for the trees of `probe_depth`, and for timing whole fits.
     image_shape : (height, width), if the columns are pixels. The root's weights are then kept as an image.
-    ensemble_sizes : the ensembles' `max_parameters`; by default, the sizes of the two deepest soft trees.
+    ensemble_sizes : the ensembles' `max_parameters`; empty for no ensemble. None gives them the sizes of the
+        deepest soft trees, one for every two trials.
     penalties : the hard trees' `alpha` in each trial.
     extra_tree : whether to add a hard tree that the paper lacks: of the log loss, or with linear leaves.
     folds : the folds of a small table's cross-validation.
@@ -203,8 +204,9 @@ _ROOM_FOR_TERMS = 20  # parameters beyond its intercepts, in even the smallest e
 def _ensemble_sizes(settings: Settings, data: Data) -> Sequence[int]:
     if settings.ensemble_sizes is not None:
         return settings.ensemble_sizes
+    count = max(settings.trials // 2, 1)
     gate, leaf = data.X_train.shape[1] + 1, len(data.class_names) or 1
-    sizes = [(2**depth - 1) * gate + 2**depth * leaf for depth in settings.depths[-2:]]
+    sizes = [(2**depth - 1) * gate + 2**depth * leaf for depth in settings.depths[-count:]]
     return sorted({max(size, leaf + _ROOM_FOR_TERMS) for size in sizes})
 
 
