@@ -10,7 +10,7 @@ from made_up import AWKWARD, messy_table
 from made_up_sums import LINKS, random_sum, scores_of
 from test_reading import assert_legible, words
 
-from obtrees import export_text, plot_tree
+from obtrees import TAOBoostingRegressor, export_text, plot_tree
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing from font")
 rng = np.random.default_rng(0)
@@ -45,9 +45,9 @@ def by_hand(text):
     for section in re.findall(r"Points.*:\n((?:  .*\n)+)", text):
         totals.append(np.zeros(len(X)))
         for points, rest in (line.split(maxsplit=1) for line in section.splitlines()):
-            if slope := re.fullmatch(r"per unit of (\w+) from (\S+) to (\S+)", rest):
-                low, high = float(slope[2]), float(slope[3])
-                units = X[slope[1]].fillna(float(fills or 0)).clip(low, high) - low
+            if slope := re.fullmatch(r"per unit of (\w+) from (\S+) (?:down )?to (\S+)", rest):
+                a, b = float(slope[2]), float(slope[3])
+                units = abs(X[slope[1]].fillna(float(fills or 0)).clip(*sorted([a, b])) - a)
             elif rest.startswith("per unit of "):
                 units = X.fillna(float(fills or 0)).eval(rest.removeprefix("per unit of "))
             else:
@@ -62,6 +62,13 @@ def test_the_printed_points_add_up_to_the_score(link):
     for seed in range(3):
         model = random_sum(X, link, seed, n_splits=3, n_slopes=7, density=0.1)
         np.testing.assert_allclose(by_hand(export_text(model, max_terms=1)), scores_of(model, X), atol=0.01)
+
+
+def test_a_fitted_card_adds_up_and_counts_a_low_hinge_downwards():
+    y = np.maximum(2000 - X.year, 0) / 5 + (X.home == "owned") + X.debt.isna() + X.tiny * 1e5
+    model = TAOBoostingRegressor(max_parameters=20, random_state=0).fit(X, y)
+    assert re.search(r"\+\S+ +per unit of year from \S+ down to", text := export_text(model))
+    np.testing.assert_allclose(by_hand(text)[:, 0], model.predict(X), atol=0.01)
 
 
 def test_a_slope_and_a_stump_take_one_line_each():

@@ -123,7 +123,7 @@ def _fact(subject: Subject, row: int, position: int, by_presence: bool) -> str:
 def _effect(subject: Subject, row: int, view: int, effect: float, in_vain: bool) -> str:
     names, link, verb = subject.target.names, subject.total.link.name, "raise" if effect > 0 else "lower"
     if subject.total.regression:
-        what = names[view] if len(names) > 1 else "the prediction"
+        what = "the " * names[view].endswith("quantile") + names[view] if len(names) > 1 else "the prediction"
         size = f" by {number(rounded(abs(effect), 3))}"
         size = f" by {number(rounded(100 * abs(np.expm1(effect)), 2))}%" if link == "exp" else size
     elif subject.named is not None and subject.named.holds_markers:

@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/library/inspection/rules.ipynb #f75d8ecd
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -130,13 +130,16 @@ def _terms(wording: Wording, listed: IndexArray, shown: FloatArray, digits: int 
     for j in listed.tolist():
         owner = int(wording.owners[j]) if wording.of_categories[j] else -1 - j
         groups.setdefault((owner, None if owner in by_table else float(shown[j])), []).append(j)
+
+    def spell(value: float, digits: int) -> str:
+        return number(rounded(value, digits), wording.signs)
+
     phrases: list[str] = []
     for (owner, weight), features in groups.items():
         if weight is None:
             choice = as_choice(wording.column(owner), shown[wording.parts(owner)], True)
-            amounts = amounts_by_level(
-                wording, choice, lambda value: number(rounded(value, digits), wording.signs)
-            )
+            whole = wording.max_terms is None or len(choice.amounts) <= _MOST_AMOUNTS + 2
+            amounts = amounts_by_level(wording, choice, partial(spell, digits=digits if whole else 3))
             text = f"[{choice.name}: {amounts}]"
         else:
             text = _term(wording, sorted(features), abs(weight))
@@ -220,7 +223,7 @@ def _number_question(
     return [question, "or blank" if with_blanks else "and not blank"] if column.flagged else [question]
 
 # %% ../../nbs/library/inspection/rules.ipynb #802c29f7
-_MOST_LEVELS = 20
+MOST_LEVELS = 20
 
 
 def logic_rule(wording: Wording, weights: FloatArray, bias: float) -> list[str] | None:
@@ -235,7 +238,7 @@ def logic_rule(wording: Wording, weights: FloatArray, bias: float) -> list[str] 
         return None
     parts = [(wording.column(i), wording.parts(i)) for i in positions]
     choices = [as_choice(column, weights[own], wording.numeric[own.start]) for column, own in parts]
-    return formula(choices, -bias, None if limit is None else max(limit, _MOST_LEVELS))
+    return formula(choices, -bias, None if limit is None else max(limit, MOST_LEVELS))
 
 # %% ../../nbs/library/inspection/rules.ipynb #2b6a4f7a
 def _unit(wording: Wording, weights: FloatArray, order: IndexArray) -> float:
@@ -280,5 +283,6 @@ def sum_notes(wording: Wording, used: BoolArray) -> list[str]:
         if column.flagged and not column.levels and not wording.is_flag[j]:
             short = number(readable(column.fill, wording.scaling.scale[j]), wording.signs)
             fills.append(f"{one_line(column.name)} = {date(column.fill) if column.kind == 'date' else short}")
-    more = f", and the median in {len(fills) - 8} more columns" * (len(fills) > 8)
-    return [f"In a sum, a blank counts as {', '.join(fills[:8])}{more}."] * bool(fills)
+    if wording.max_terms is not None and len(fills) > 8:
+        fills[8:] = ["and the median in other columns"]
+    return [f"In a sum, a blank counts as {', '.join(fills)}."] * bool(fills)

@@ -20,9 +20,16 @@ from scipy.special import logit
 from ..arrays import BoolArray, FloatArray
 from ..core.tree import Tree
 from ..core.tree_sum import TreeSum
-from .logic import category_choice
+from .logic import Condition, as_choice, category_choice
 from .named import Target, column_names, target_of
-from .rules import Wording, amounts_by_level, linear_rule, split_rule, sum_notes
+from obtrees.inspection.rules import (
+    MOST_LEVELS,
+    Wording,
+    amounts_by_level,
+    linear_rule,
+    split_rule,
+    sum_notes,
+)
 from .terms import Term, terms_of
 from .words import date, number, one_line, percent, shortest
 
@@ -38,15 +45,23 @@ def _implies(later: FloatArray, earlier: FloatArray) -> bool:
 def condition(wording: Wording, tree: Tree, leaf: int) -> str:
     steps = [(above, bool(tree.right[above] == below)) for above, below in pairwise(tree.path_to(leaf))]
     faces = [np.append(tree.weights[node], tree.bias[node]) * (1 if right else -1) for node, right in steps]
-    parts = []
+    parts: dict[int, list[str]] = {}  # by a category's position, or else by -1 - step
+    allowed: dict[int, list[str | None]] = {}
     for k, (node, right) in enumerate(steps):
-        if not any(_implies(later, faces[k]) for later in faces[k + 1 :]):
+        weights, bias = tree.weights[node], tree.bias[node]
+        if len(columns := set(wording.owners[weights != 0])) == 1 and wording.of_categories[weights != 0][0]:
+            choice = as_choice(wording.column(i := int(columns.pop())), weights[wording.parts(i)], True)
+            allowed[i] = [
+                s for s in allowed.get(i, choice.amounts) if (choice.amounts[s] + bias >= 0) == right
+            ]
+            parts[i] = [
+                Condition(choice, allowed[i]).text(None if wording.max_terms is None else MOST_LEVELS)
+            ]
+        elif not any(_implies(later, faces[k]) for later in faces[k + 1 :]):
             shortened = None if tree.shortened is None else tree.shortened[node]
-            parts.append(split_rule(wording, tree.weights[node], tree.bias[node], shortened, right))
-    bracketed = [len(parts) > 1 and len(phrases) > 1 for phrases in parts]
-    return " and ".join(
-        ("({})" if b else "{}").format(" ".join(p)) for p, b in zip(parts, bracketed, strict=True)
-    )
+            parts[-1 - k] = split_rule(wording, weights, bias, shortened, right)
+    forms = ["({})" if len(parts) > 1 and len(phrases) > 1 else "{}" for phrases in parts.values()]
+    return " and ".join(map(str.format, forms, map(" ".join, parts.values())))
 
 # %% ../../nbs/library/inspection/scorecard.ipynb #bf22c07b
 class Line(NamedTuple):
@@ -71,7 +86,9 @@ def _slope_line(wording: Wording, term: Term, error: float) -> Line:
         return date(value) if is_date else number(value, wording.signs)
 
     low, high = origin + np.sort(np.divide(term.ends, rate))
-    if np.isfinite(low):
+    if np.isfinite(low) and origin - low > high - origin:
+        name, rate = f"{name} from {spelled(high)} down to {spelled(low)}", -rate
+    elif np.isfinite(low):
         name += f" from {spelled(low)} to {spelled(high)}"
     elif is_date:
         name += f" since {spelled(origin)}"
@@ -121,13 +138,17 @@ def _features(term: Term) -> BoolArray:
 
 
 def _in_reading_order(wording: Wording, terms: list[Term]) -> list[Term]:
-    """Reorder terms that come the strongest first: by their columns, then slopes before rising thresholds."""
+    """Reorder terms that come the strongest first: by their columns, then slopes, thresholds and blanks."""
     ranks: dict[frozenset[int], int] = {}
 
-    def place(term: Term) -> tuple[bool, int, float]:
-        columns, root = frozenset(wording.owners[_features(term)].tolist()), term.tree.weights[0].sum()
-        cut = -term.tree.bias[0] / root if root else -np.inf
-        return len(columns) > 1, ranks.setdefault(columns, len(ranks)), cut
+    def place(term: Term) -> tuple[bool, int, bool, bool, float]:
+        columns, linear = frozenset(wording.owners[used := _features(term)].tolist()), term.tree.linear
+        weights, bias = term.tree.weights[0], term.tree.bias[0]
+        if linear is not None:
+            weights, bias = term.slopes, linear.bias[term.leaf, term.output] - term.base
+        cut = -bias / weights[weights != 0][0] if weights.any() else 0.0
+        rank = ranks.setdefault(columns, len(ranks))
+        return len(columns) > 1, rank, bool(wording.is_flag[used].all()), linear is None, cut
 
     return sorted(terms, key=place)
 
@@ -213,7 +234,9 @@ def _reading_notes(card: Scorecard) -> list[str]:
         in_sums |= np.any([term.slopes != 0, *(s for s in splits if len(set(wording.owners[s])) > 1)], axis=0)
     found = ["The score is the total of the lines that apply."]
     if any(re.match("per .* from ", line.text) for _, lines in card.sections for line in lines):
-        found.append("For the units from a to b, keep the value within a to b, and then subtract a.")
+        found.append(
+            "For the units from a to b, keep the value between a and b, and take its distance from a."
+        )
     return found + sum_notes(wording, in_sums)
 
 

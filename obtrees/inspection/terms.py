@@ -7,18 +7,20 @@ __all__ = []
 
 # %% ../../nbs/library/inspection/terms.ipynb #2ce2448c
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..arrays import FloatArray
 from ..core.routing import apply_tree, leaf_outputs, tree_outputs
+from ..core.scaling import Scaling
 from ..core.tree import LinearLeaves, Tree, complete_tree
 from ..core.tree_sum import TreeSum
 from .rules import Wording
-from .words import shortest
+from .words import rounded, shortest
 from ..tables.columns import Column
 
 # %% ../../nbs/library/inspection/terms.ipynb #bccf7888
@@ -81,7 +83,46 @@ def _without_binary_slope(tree: Tree, wording: Wording) -> Tree:
     split = complete_tree(used[None], np.array([-0.5]), values, regression=True)
     return replace(split, support=np.array([1, 1 - share, share]))
 
-# %% ../../nbs/library/inspection/terms.ipynb #18b01d49
+# %% ../../nbs/library/inspection/terms.ipynb #84b901cc
+def _shape(tree: Tree) -> Any:
+    """A key that is equal for trees that can be added leaf by leaf."""
+    if (linear := tree.linear) is None:
+        splits = np.column_stack([tree.weights, tree.bias])[tree.splits]
+        splits = splits / np.abs(splits).max(axis=1, keepdims=True, initial=1e-300)
+        return (
+            tree.left.tobytes(),
+            tree.right.tobytes(),
+            splits[splits != 0].tobytes(),
+            *np.flatnonzero(splits),
+        )
+    outputs, features = np.nonzero(linear.weights[0])
+    if tree.n_nodes > 1 or len(set(features)) != 1:
+        return tree
+    rates, ends = (
+        linear.weights[0, outputs, features],
+        [end for end in (linear.low, linear.high) if end is not None],
+    )
+    places = [rounded(place, 12) for end in ends for place in (end - linear.bias)[0, outputs] / rates]
+    return tuple(outputs), features[0], tuple(np.sign(rates)), tuple(places)
+
+
+def _merged(trees: Iterable[Tree]) -> list[Tree]:
+    found: dict[Any, Tree] = {}
+    for tree in trees:
+        if (other := found.get(key := _shape(tree))) is not None:
+            parts = (
+                zip(vars(tree.linear).values(), vars(other.linear).values(), strict=True)
+                if tree.linear
+                else []
+            )
+            sums: list[Any] = [None if a is None else a + b for a, b in parts]
+            tree = replace(
+                tree, values=tree.values + other.values, linear=tree.linear and LinearLeaves(*sums)
+            )
+        found[key] = tree
+    return list(found.values())
+
+# %% ../../nbs/library/inspection/terms.ipynb #9f06bfbe
 def _origin(column: Column) -> float:
     width = column.high - column.low
     if column.kind == "date":
@@ -106,15 +147,22 @@ def _base(tree: Tree, output: int, wording: Wording) -> float:
         return float(
             linear.bias[0, output] + slopes.sum() * _origin(wording.column(wording.owners[slopes != 0][0]))
         )
-    return float((linear.low if slopes.sum() > 0 else linear.high)[0, output])
+    low_end, high_end = (linear.low[0, output], linear.high[0, output])[:: 1 if slopes.sum() > 0 else -1]
+    typical = slopes @ wording.scaling.center + linear.bias[0, output]
+    return float(high_end if (typical - high_end) * slopes.sum() >= 0 else low_end)
 
 
-def _terms_of(tree: Tree, output: int, base: float, spread: FloatArray) -> Iterator[Term]:
+_NORMAL = ndtri(np.linspace(0.01, 0.99, 50))  # a column is taken to be spread like these
+
+
+def _terms_of(tree: Tree, output: int, base: float, scaling: Scaling) -> Iterator[Term]:
     support, steps = tree.support[tree.leaves] + 1e-12, _constants(tree)[tree.leaves, output] - base
     for leaf, share, step in zip(tree.leaves.tolist(), support / support.sum(), steps, strict=True):
         term = Term(tree, leaf, output, base, abs(step) * np.sqrt(share * (1 - share)))
-        if tree.linear is not None and term.slopes.any() and (width := np.ptp(term.ends)):
-            yield term._replace(strength=min(np.abs(term.slopes) @ spread, width / 2) * np.sqrt(share))
+        if tree.linear is not None and term.slopes.any() and np.ptp(term.ends):
+            typical = term.slopes @ scaling.center + tree.linear.bias[leaf, output] - base
+            points = np.clip(typical + np.abs(term.slopes) @ scaling.spread * _NORMAL, *term.ends)
+            yield term._replace(strength=float(points.std() * np.sqrt(share)))
         elif step:
             yield term
 
@@ -123,9 +171,10 @@ def terms_of(total: TreeSum, wording: Wording) -> tuple[FloatArray, list[Term]]:
     """Return the starting scores, and the terms that add to them, the strongest first."""
     start = total.intercept.astype(np.float64)
     terms: list[Term] = []
-    for weight, tree in zip(total.weights, total.trees, strict=True):
-        tree = _without_binary_slope(_weighted(tree, weight), wording)
+    for tree in _merged(
+        _without_binary_slope(t, wording) for t in map(_weighted, total.trees, total.weights)
+    ):
         for output in range(tree.n_classes):
             start[output] += (base := _base(tree, output, wording))
-            terms += _terms_of(tree, output, base, wording.scaling.spread)
+            terms += _terms_of(tree, output, base, wording.scaling)
     return start, sorted(terms, key=lambda term: -term.strength)
