@@ -182,6 +182,7 @@ def compare(
     y_test : array-like, default=None
         Their labels or numbers. No model learns from these rows, in cross-validation either.
     task : "classification" or "regression", default="classification"
+        "classification" compares classifiers by accuracy, or by AUC if none beats the commonest class.
         "regression" compares regressors by R², and tests only the paper's claims about accuracy.
     name : str, default="data"
         What to call the data in the results.

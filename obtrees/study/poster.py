@@ -64,7 +64,7 @@ def plot_beside(results: pd.DataFrame, name: str, ax: Axes, series: Sequence[str
         if means:
             ax.plot(*np.transpose(means), **look)
         sizes += [size for size, accuracy in means if accuracy > bottom]
-        accuracy, size = points.get(one, (None, None))
+        accuracy, size = points.get(one, (0.0, None))
         if size:
             ax.plot([size], [accuracy], "o", markersize=11, fillstyle="none", mew=1.8, color=look["color"])
         elif accuracy:
