@@ -287,6 +287,13 @@ def test_what_is_printed_works():
         assert model.predict(pd.DataFrame({"latitude": [float(printed)]}))[0] == target and len(printed) < 15
 
 
+def test_a_value_at_a_bound_is_short_and_within_it():
+    found = counterfactual(
+        model_of(stump([1, 0.1, 0], -1), NUMBERS, [0, 1]), [0, 0, 0], 1, bounds={0: (0, 2 / 3)}
+    )
+    assert 0.666 < found.row[0] <= 2 / 3 and len(str(found.row[0])) < 10
+
+
 def test_counts_stay_whole_and_positive_unless_asked_otherwise():
     X = pd.DataFrame({"vessels": [0.0, 1, 2, 3], "smokes": [0, 1, 0, 1]})
     model, row = model_of(stump([1, 0.1], -0.586), X, [0, 1]), {"vessels": 3, "smokes": 0}

@@ -1,5 +1,6 @@
 """Shapley values agree with their definition, add up, and are honest about sampling."""
 
+from dataclasses import replace
 from itertools import product
 from math import comb
 
@@ -82,6 +83,16 @@ def test_sampled_values_add_up_and_give_their_error(n_background):
     np.testing.assert_allclose(found.base_values + found.values.sum(axis=1), model.predict(rows))
     errors = np.hypot(found.standard_errors, closer.standard_errors)
     assert np.linalg.norm(found.values - closer.values) / np.linalg.norm(errors) == pytest.approx(1, abs=0.3)
+
+
+def test_sampling_skips_the_words_that_no_row_has():
+    X = WIDE.abs().where(WIDE > 1.5, 0)
+    model = model_of(
+        replace(stump(np.arange(24.0), -30), values=[[0], [0], [1]], regression=True), X, None, TAORegressor
+    )
+    found = shapley_values(model, X[:3], background=X[3:6])
+    assert not found.exact and found.values.any() and not found.values[:, ~X[:6].any()].any()
+    np.testing.assert_allclose(found.base_values + found.values.sum(axis=1), model.predict(X[:3]), atol=1e-12)
 
 
 def test_sampling_finds_the_known_values_of_a_vote():

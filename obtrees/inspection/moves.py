@@ -82,7 +82,10 @@ def number_move(
         return None if given < 0.5 or (value == x[0] and not (blank and column.flagged)) else float(value)
 
     def shorten(value: float, error: float) -> float:
-        return value if whole else float(np.clip(shortest(value, error), low, high))
+        short = value if whole else shortest(value, error)
+        if not low <= short <= high:
+            short = shortest(float(np.clip(value, low + error / 2, high - error / 2)), error / 2)
+        return float(np.clip(short, low, high))
 
     def trials(reached: float | None) -> Trials:
         steps = np.concatenate(

@@ -20,14 +20,19 @@ from .named import as_table
 from ..tables.encoding import Encoding
 
 # %% ../../nbs/library/inspection/narrowing.ipynb #ffd564c3
+def restricted(total: TreeSum, features: IndexArray) -> TreeSum:
+    """Return the model as a function of some `features`, with all others at zero."""
+    trees = []
+    for tree in total.trees:
+        linear = tree.linear and replace(tree.linear, weights=tree.linear.weights[:, :, features])
+        trees.append(replace(tree, weights=tree.weights[:, features], linear=linear))
+    return replace(total, trees=tuple(trees))
+
+
 def narrowed(total: TreeSum) -> tuple[TreeSum, IndexArray]:
     """Return the same function of only the features that it reads, and those; a constant keeps the first."""
     used = total.used_features if len(total.used_features) else np.arange(1)
-    trees = []
-    for tree in total.trees:
-        linear = tree.linear and replace(tree.linear, weights=tree.linear.weights[:, :, used])
-        trees.append(replace(tree, weights=tree.weights[:, used], linear=linear))
-    return replace(total, trees=tuple(trees)), used
+    return restricted(total, used), used
 
 
 def dense(X: Any, features: IndexArray) -> FloatArray:

@@ -10,6 +10,7 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,52 +19,56 @@ from sklearn.utils import check_random_state
 
 from ..arrays import FloatArray, IndexArray
 from ..core.checks import check_number
-from ..core.tree import Tree
 from ..core.tree_sum import TreeSum
 from .named import column_names, fitted_sum, target_of
-from .narrowing import Rows, dense, narrowed
+from .narrowing import Rows, dense, narrowed, restricted
 from ..tables.columns import Column
 from ..tables.encoding import Encoding
 
 # %% ../../nbs/library/inspection/shapley.ipynb #3723f8cd
 class _Game(NamedTuple):
-    function: Callable[[FloatArray], FloatArray]  # from (rows, features) to (rows, outputs)
+    function: Callable[
+        [TreeSum, FloatArray], FloatArray
+    ]  # from `total` and (rows, features) to (rows, outputs)
+    total: TreeSum
     features: IndexArray
-    players: IndexArray  # for each of those, its column's place among `columns`
     columns: IndexArray
-    tree: Tree | None = None  # if the function is one hard tree
+    players: IndexArray  # for each feature, its column's place among `columns`
 
     def value(self, hybrids: FloatArray) -> FloatArray:
-        return self.function(hybrids.reshape(-1, len(self.features))).reshape(*hybrids.shape[:-1], -1)
+        outputs = self.function(self.total, hybrids.reshape(-1, len(self.features)))
+        of_two_classes = self.total.n_outputs == 2 and not self.total.trees[0].regression
+        return outputs.reshape(*hybrids.shape[:-1], -1)[..., int(of_two_classes) :]
 
 
-def _game(function: Any, features: IndexArray, owners: IndexArray, tree: Tree | None = None) -> _Game:
-    columns, players = np.unique(owners[features], return_inverse=True)
-    return _Game(function, features, players, columns, tree)
+def _game(function: Any, total: TreeSum, features: IndexArray, owners: IndexArray) -> _Game:
+    return _Game(function, total, features, *np.unique(owners[features], return_inverse=True))
+
+
+def _soft_outputs(model: Any, total: TreeSum, X: FloatArray) -> FloatArray:
+    plain = copy.copy(model)
+    plain.tree_, plain.encoding_ = total.trees[0], Encoding(tuple(Column(f"x{j}") for j in range(X.shape[1])))
+    return plain.predict(X) if total.regression else plain.predict_proba(X)
 
 
 def _games(model: Any, total: TreeSum) -> Iterator[_Game]:
     """The games that add up to what is explained, apart from the intercept."""
-    owners, of_scores = model.encoding_.owners, total.trees[0].regression
-    kept = slice(1, None) if total.n_outputs == 2 and not of_scores else slice(None)
+    owners = model.encoding_.owners
     if total.trees[0].soft:
-        plain = copy.copy(model)  # takes encoded rows
-        plain.encoding_ = Encoding(tuple(Column(f"x{j}") for j in range(len(owners))))
-        predict = plain.predict if of_scores else plain.predict_proba
-        yield _game(lambda X: predict(X).reshape(len(X), -1)[:, kept], np.arange(len(owners)), owners)
+        yield _game(partial(_soft_outputs, model), *narrowed(total), owners)
     elif total.link.name == "power":
-        narrow, used = narrowed(total)
-        yield _game(lambda X: narrow.outputs(X)[:, kept], used, owners)
+        yield _game(TreeSum.outputs, *narrowed(total), owners)
     else:
         for tree, weight in zip(total.trees, total.weights, strict=True):
-            term, used = narrowed(TreeSum((tree,), weight[None], 0 * total.intercept))
-            yield _game(lambda X, term=term: term.totals(X)[:, kept], used, owners, term.trees[0])
+            yield _game(
+                TreeSum.totals, *narrowed(TreeSum((tree,), weight[None], 0 * total.intercept)), owners
+            )
 
 # %% ../../nbs/library/inspection/shapley.ipynb #6407163f
 def _distinct(game: _Game, X: FloatArray) -> tuple[FloatArray, IndexArray]:
     """Return one row of each kind, and each row's kind."""
-    key = X
-    if (tree := game.tree) is not None and tree.linear is None and tree.n_nodes > 1:
+    key, (tree, *others) = X, game.total.trees
+    if not (others or tree.soft) and tree.linear is None and tree.n_nodes > 1:
         weights, bias = tree.weights[tree.splits], tree.bias[tree.splits]
         alone = np.array([len(set(game.players[w != 0])) == 1 for w in weights])
         margins, tie = X @ weights[alone].T + bias[alone], 1e-9 * np.abs(bias[alone]) + 1e-300
@@ -122,6 +127,15 @@ _CALL = 2000  # evaluations that take as long as the Python around one batch of 
 _BLOCK_CELLS, _BLOCK_ROWS = 2**17, 128
 
 
+def _sampled_block(
+    game: _Game, x: FloatArray, b: FloatArray, weight: FloatArray, n_walks: int, rng: Any
+) -> tuple[IndexArray, FloatArray, FloatArray]:
+    """Sample among the features that are not zero throughout, and say which players those are."""
+    live = np.union1d(np.flatnonzero(x.any(axis=0) | b.any(axis=0)), [0])
+    small = _game(game.function, restricted(game.total, live), live, game.players)
+    return small.columns, *_sampled(small, x[:, live], b[:, live], weight, n_walks, rng)
+
+
 def _play(
     game: _Game, x: FloatArray, b: FloatArray, n_permutations: int, cheap: float, rng: Any
 ) -> tuple[FloatArray, FloatArray | None, FloatArray]:
@@ -129,15 +143,19 @@ def _play(
     (x, kind), (b, kinds), k = _distinct(game, x), _distinct(game, b), len(game.columns)
     weight, n_walks = np.bincount(kinds) / len(kinds), max(2, math.ceil(n_permutations / len(b)))
     exact = 2**k <= 4 * 2 * k * n_walks or 2**k * max(len(x) * len(b), _CALL) <= cheap
-    mean, n_others = weight @ game.value(b), len(b) if k == 1 else min(len(b), _BLOCK_ROWS)
+    mean = weight @ game.value(b)
+    n_others = len(b) if k == 1 else min(len(b), _BLOCK_ROWS, 1 + _BLOCK_CELLS // x.shape[1])
     values, variances = np.zeros((2, k, len(x), len(mean)))
     size = len(x) if k == 1 else max(1, _BLOCK_CELLS // (n_others * (1 if exact else n_walks) * x.shape[1]))
     for rows in (slice(i, i + size) for i in range(0, len(x), size)):
         for others in (slice(i, i + n_others) for i in range(0, len(b), n_others)):
             block = game, x[rows], b[others], weight[others]
-            found = (_enumerated(*block), 0) if exact else _sampled(*block, n_walks, rng)
-            values[:, rows] += found[0]
-            variances[:, rows] += found[1]
+            if exact:
+                values[:, rows] += _enumerated(*block)
+            else:
+                players, estimates, errors = _sampled_block(*block, n_walks, rng)
+                values[players, rows] += estimates
+                variances[players, rows] += errors
     return values[:, kind], None if exact else variances[:, kind], mean
 
 # %% ../../nbs/library/inspection/shapley.ipynb #bc0b5558
