@@ -452,7 +452,7 @@ class HardModel(Model):
         column's spread, and linear leaves share out the impurity or variance left in them. Several targets
         count alike. So neither the columns' units nor the targets' play any part.
         """
-        by_feature = self._tree_sum().importances(self.scaling_.spread)
+        by_feature = self._tree_sum().importances(self.scaling_.spread, self.scaling_.center)
         return np.bincount(self.encoding_.owners, by_feature, self.n_features_in_).astype(np.float64)
 
 

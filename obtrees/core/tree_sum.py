@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, ndtri, softmax
 
 from ..arrays import FloatArray, IndexArray
 from .routing import tree_outputs
@@ -58,7 +58,10 @@ def _shares(parts: FloatArray) -> FloatArray:
     return parts / np.maximum(parts.sum(axis=-1, keepdims=True), 1e-300)
 
 
-def _work(tree: Tree, spread: FloatArray, unit: FloatArray) -> FloatArray:
+_NORMAL = ndtri(np.linspace(0.01, 0.99, 50))
+
+
+def _work(tree: Tree, center: FloatArray | float, spread: FloatArray, unit: FloatArray) -> FloatArray:
     """Return the (outputs, features) work of one tree, with each output measured in its `unit`."""
     weight = sum_upwards(tree, tree.support)[:, None]
     means = sum_upwards(tree, tree.values / unit * tree.support[:, None]) / np.maximum(weight, 1e-300)
@@ -70,10 +73,16 @@ def _work(tree: Tree, spread: FloatArray, unit: FloatArray) -> FloatArray:
     terms = np.abs(linear.weights[tree.leaves]) * spread
     if not tree.regression:  # every class's score moves every probability
         left_over, terms = means * (1 - means), terms.sum(axis=1, keepdims=True)
-    elif linear.low is None or linear.high is None:
-        left_over = np.square(linear.weights * spread / unit[:, None]).sum(axis=2)
-    else:  # a range is about four deviations
-        left_over = np.square((linear.high - linear.low) / 4 / unit)
+    else:  # each leaf's answers, if its columns were normal about their centres
+        middle = ((linear.weights * center).sum(axis=2) + linear.bias)[:, :, None]
+        answers = middle + np.linalg.norm(linear.weights * spread, axis=2)[:, :, None] * _NORMAL
+        if linear.low is not None and linear.high is not None:
+            answers = answers.clip(linear.low[:, :, None], linear.high[:, :, None])
+        left_over = (answers / unit[:, None]).var(axis=2)
+        if tree.n_nodes > 1 and linear.low is not None and linear.high is not None:
+            left_over = np.square(
+                (linear.high - linear.low) / 4 / unit
+            )  # the centres lie outside most leaves
     return work + ((weight * left_over)[tree.leaves, :, None] * _shares(terms)).sum(axis=0)
 
 # %% ../../nbs/library/core/tree_sum.ipynb #7691fb2b
@@ -149,13 +158,13 @@ class TreeSum:
         """Return the (rows, outputs) probabilities or numbers for the encoded rows `X`."""
         return self.link(self.totals(X))
 
-    def importances(self, spread: FloatArray) -> FloatArray:
-        """Return each feature's share of the work, given the features' `spread`; zeros if there is none."""
+    def importances(self, spread: FloatArray, center: FloatArray | float = 0.0) -> FloatArray:
+        """Return each feature's share of the work, given its `spread` and `center`; zeros if none is done."""
         pairs, unit = list(zip(self.weights, self.trees, strict=True)), np.ones(len(self.intercept))
         if self.regression:  # dividing first keeps the squares finite
             unit = np.max([np.abs(tree.values).max(axis=0) for tree in self.trees], axis=0)
         work = np.zeros((len(unit), len(spread)))
         for weight, tree in pairs:
-            work += weight**2 * _work(tree, spread, np.where(unit > 0, unit, 1))
+            work += weight**2 * _work(tree, center, spread, np.where(unit > 0, unit, 1))
         work[work.sum(axis=1) <= _ROUNDING * sum(w**2 * tree.support[0] for w, tree in pairs)] = 0
         return _shares((_shares(work) if self.regression else work).sum(axis=0))

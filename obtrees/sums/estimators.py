@@ -25,22 +25,26 @@ from ..hard.problem import Problem
 from ..hard.pruning import clear_of_rows
 from .partial import Budget
 from .scores import for_scores, starting_scores
-from .terms import in_raw_units, scaled
+from .terms import in_raw_units, scaled, size_of
 from .training import Settings, Trained, train
 from ..threads import one_blas_thread
 
 # %% ../../nbs/library/sums/estimators.ipynb #5b0decda
+_READABLE = 1000  # parameters
+
+
 def _finished(trained: Trained, data: Training, problem: Problem) -> TreeSum:
     intercept, factor, shift, terms = trained.intercept, np.ones(1), np.zeros(1), []
     link = Link("logistic" if problem.n_classes == 2 else "softmax")
     if data.target is not None:
         link, (shift, factor) = problem.objective.sum_link or Link(), data.target
         shift, factor = (np.log(factor), np.ones(1)) if link.name == "exp" else (shift, factor)
+    is_readable = sum(map(size_of, trained.terms)) <= _READABLE
     for term in trained.terms:
         term = clear_of_rows(problem, term) if term.n_nodes > 1 else term
         support = sum_upwards(term, np.bincount(problem.route(term), problem.weight, term.n_nodes))
         term, constant = in_raw_units(with_counts(term._with(support=support), data, problem), data.scaling)
-        term = rounded(term, data, problem) if trained.plan.rate == 1 and term.n_nodes > 1 else term
+        term = rounded(term, data, problem) if is_readable and term.n_nodes > 1 else term
         intercept = intercept + constant
         terms.append(replace(scaled(term, factor)))
     terms = terms or [_nothing(problem.X.shape[1], len(intercept), data.weight.sum())]

@@ -35,12 +35,13 @@ class PartialSum:
     Attributes
     ----------
     rate : the share of its Newton step that a new term takes.
+    on_labels : whether new trees are grown on the labels, and not on the derivatives.
     slope, bend : the weighted (rows, outputs) derivatives of the loss at the `scores`.
     loss, dispersion : the total loss there, and φ.
     """
 
-    def __init__(self, problem: Problem, rate: float, budget: Budget) -> None:
-        self.problem, self.rate, self.budget = problem, rate, budget
+    def __init__(self, problem: Problem, rate: float, budget: Budget, on_labels: bool = False) -> None:
+        self.problem, self.rate, self.budget, self.on_labels = problem, rate, budget, on_labels
         self.intercept, self.size = starting_scores(problem), 0
         self.terms: list[Tree] = []
         self.readers = np.zeros(problem.X.shape[1], np.int64)  # how many terms read each feature

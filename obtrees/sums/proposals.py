@@ -37,7 +37,7 @@ class Proposal(NamedTuple):
 
 
 def _merit(total: PartialSum, gain: Any, size: Any, room: Any) -> Any:
-    exponent = 0.9 if total.rate == 1 else 0.5
+    exponent = 0.3 if total.on_labels else 0.9 if total.rate == 1 else 0.5
     merit = (gain - _CHANCE_GAIN * size) / np.maximum(size + _OVERHEAD * total.size, 1) ** exponent
     return np.where((size > 0) & (size <= room), merit, 0.0)
 
@@ -47,7 +47,7 @@ _FEWEST_CASES, _CASES_PER_LEAF = (
     5,
     40,
 )  # in a leaf, since a lone row's response can be huge; fewer in a tiny table
-_LABEL_ALPHA = 0.05  # next to no penalty, since the merit decides the size
+_LABEL_ALPHA = 0.003  # for each entry of a row, so that splits on hundreds of pixels stay sparse
 
 
 def _sample(total: PartialSum, rng: np.random.Generator) -> tuple[IndexArray, FloatArray]:
@@ -71,7 +71,8 @@ def _on_labels(total: PartialSum, rows: IndexArray, share: FloatArray, **limits:
     weight = share * total.problem.weight[rows]
     doubt = np.sqrt(np.abs(total.slope[rows, total.problem.y[rows]]) / total.problem.weight[rows]) + 1e-30
     weight = weight * (doubt / np.average(doubt, weights=weight) + 0.05)  # no row is forgotten
-    return total.problem.take(rows, share, weight=weight, alpha=_LABEL_ALPHA, **limits)
+    alpha = _LABEL_ALPHA * total.problem.X.shape[1] * total.problem.density
+    return total.problem.take(rows, share, weight=weight, alpha=alpha, **limits)
 
 # %% ../../nbs/library/sums/proposals.ipynb #fbb68ce5
 @kernel
@@ -185,8 +186,8 @@ def _flag(total: PartialSum, two: _TwoValued) -> Proposal:
 
 # %% ../../nbs/library/sums/proposals.ipynb #af5b40aa
 _DEPTH = 6  # levels, beyond those that it takes to give each class a leaf
-_FAVOURITES, _MEMORY = 3, 0.97  # columns; a split is half forgotten after about twenty trees
-_FEWER_CUTS = 1.6  # times the merit of a tree on those, since less of its gain is luck
+_FAVOURITES, _FAVOURED = 3, 1 / 3  # columns, and the share of the small steps that keep to them
+_MEMORY = 0.97  # a split is half forgotten after about twenty trees
 _COLUMN_SHARE = 1 / 3  # at each node of a small step, so that its trees differ
 _SCREENED_ROWS = 8000  # what is left to explain is faint, so the columns are ranked on many rows
 
@@ -196,24 +197,30 @@ class Proposer:
 
     def __init__(self, total: PartialSum, rng: np.random.Generator, refining: bool) -> None:
         problem, self.total, self.rng, self.refining = total.problem, total, rng, refining
-        self.kinds: dict[str, Callable[[], Proposal]] = {
-            "slope": self._slope,
-            "columns": partial(self._tree, "columns"),
-        }
-        if problem.max_terms != 1 and problem.X.shape[1] > 1:
-            self.kinds["oblique"] = partial(self._tree, "oblique")
-        if not problem.regression and problem.n_classes > 2:
-            self.kinds["labels"] = partial(self._tree, "labels")
-        if total.rate < 1:
-            self.kinds["favourites"] = partial(self._tree, "favourites")
-        elif len((two := _two_valued(problem.X)).columns):
-            self.kinds = {"flag": partial(_flag, total, two)} | self.kinds
+        trees = ["columns", "oblique"] if problem.max_terms != 1 and problem.X.shape[1] > 1 else ["columns"]
+        self.kinds: dict[str, Callable[[], Proposal]] = {}
+        if total.rate == 1 and not total.on_labels and len((two := _two_valued(problem.X)).columns):
+            self.kinds["flag"] = partial(_flag, total, two)
+        if total.rate < 1 or not total.on_labels:
+            self.kinds["slope"] = self._slope
+        self.kinds |= {kind: partial(self._tree, kind) for kind in (["labels"] if total.on_labels else trees)}
         self.deepest = min(_DEPTH + max(problem.n_classes - 1, 1).bit_length(), problem.max_depth)
         self.bounds, self.uses = dict.fromkeys(self.kinds, np.inf), np.zeros(problem.X.shape[1])
-        self.depths = dict.fromkeys(self.kinds, min(2, self.deepest)) | {"labels": self.deepest}
+        self.depths = dict.fromkeys(self.kinds, min(2, self.deepest)) | {
+            "labels": self.deepest,
+            "favourites": self.deepest,
+        }
 
     def __call__(self) -> Tree | None:
         """Return the best term on offer, at its full step, or None."""
+        if (
+            self.total.rate < 1
+            and np.count_nonzero(self.uses) > _FAVOURITES
+            and self.rng.random() < _FAVOURED
+        ):
+            term = self._tree("favourites").term
+            if term is not None and size_of(term) <= self.total.room(features_of(term)):
+                return term
         best = Proposal()
         slack = self.total.rate**0.3  # a small step need not be the very best
         for kind in sorted(self.kinds, key=lambda kind: -self.bounds[kind]):
@@ -242,8 +249,8 @@ class Proposer:
         """Return the arguments that limit the columns on which a tree grows."""
         if self.total.rate == 1:
             return {}
-        if favourites and np.count_nonzero(self.uses) > _FAVOURITES:
-            chances = self.uses**2 / (self.uses @ self.uses)
+        if favourites:
+            chances = (self.uses**2 + 1e-9) / (self.uses**2 + 1e-9).sum()
             return {"among": np.sort(self.rng.choice(len(chances), _FAVOURITES, replace=False, p=chances))}
         return {"n_columns": max(int(_COLUMN_SHARE * len(self.uses)), 4)}
 
@@ -268,7 +275,7 @@ class Proposer:
         offer = _pruned(self.total, _without_idle_splits(self.total.problem, tree))
         reached = 0 if offer.term is None else offer.term.depth + 1 + (kind == "labels")
         self.depths[kind] = min(max(reached, depth - 1, 2), self.deepest)
-        return offer._replace(merit=offer.merit * (_FEWER_CUTS if kind == "favourites" else 1))
+        return offer
 
 
 def _without_idle_splits(problem: Problem, tree: Tree) -> Tree:

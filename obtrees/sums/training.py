@@ -33,7 +33,7 @@ _MOST_MISSES = 5  # samples in a row that offer no term
 
 def rounds(total: PartialSum, rng: np.random.Generator, refining: bool = False) -> Iterator[None]:
     """Add a term to `total` at each step, for as long as there is one worth adding."""
-    propose, improved_at, misses = Proposer(total, rng, refining or total.rate == 1), 0, 0
+    propose, improved_at, misses = Proposer(total, rng, refining), 0, 0
     slack = 0.0 if total.rate == 1 else total.first_loss  # a small step may have to cross a kink in the loss
     while misses < (2 if total.rate == 1 else _MOST_MISSES) and not total.fits_exactly:
         term = propose()
@@ -62,10 +62,11 @@ _LEAST_PROGRESS = 1e-4  # of the intercept's loss
 
 
 class Plan(NamedTuple):
-    """The rate and the rounds of a sum, the scale of its terms, and a shift that the loss wants added."""
+    """A sum's rate, rounds and kind of trees, the scale of its terms, and a shift that the loss wants."""
 
     rate: float
     n_rounds: int
+    on_labels: bool = False
     scale: float = 1.0
     shift: FloatArray | float = 0.0
 
@@ -75,6 +76,7 @@ class _Run(NamedTuple):
     losses: FloatArray  # of each held-out row
     size: float
     is_exact: bool = False
+    explained: float = 0.0  # the share of the intercept's loss
 
 
 def _held_out_runs(totals: list[PartialSum], folds: list[Fold], rng: np.random.Generator) -> Iterator[_Run]:
@@ -92,31 +94,32 @@ def _held_out_runs(totals: list[PartialSum], folds: list[Fold], rng: np.random.G
         scores = [start + scale * np.concatenate(sums) for scale in _SCALES]
         losses = [weight * loss.score_loss(one, y) for one in scores]
         k = int(np.argmin(np.sum(losses, axis=1)))
-        plan = Plan(rate, done, _SCALES[k], loss.held_out_shift(scores[k], y, weight))
+        plan = Plan(rate, done, totals[0].on_labels, _SCALES[k], loss.held_out_shift(scores[k], y, weight))
         yield _Run(plan, losses[k], float(np.mean([t.size for t in totals])), all(map(_is_exact, totals)))
         if all([next(loop, True) for loop in loops]):
             return
 
 
-def _validate(
-    folds: list[Fold], rate: float, budget: Budget, most_rounds: int, rng: np.random.Generator
-) -> _Run:
-    runs = _held_out_runs([PartialSum(train, rate, budget) for train, _ in folds], folds, rng)
+def _validate(folds: list[Fold], plan: Plan, budget: Budget, rng: np.random.Generator) -> _Run:
+    """Return the best point of a run of at most the plan's rounds."""
+    totals, rate = [PartialSum(train, plan.rate, budget, plan.on_labels) for train, _ in folds], plan.rate
+    runs = _held_out_runs(totals, folds, rng)
     best, patience = next(runs), max(3 / rate, 10)
-    least_progress = _LEAST_PROGRESS * best.losses.sum()
-    for run in islice(runs, most_rounds):
+    first_loss = best.losses.sum()
+    for run in islice(runs, plan.n_rounds):
         if run.is_exact:
-            return run._replace(plan=Plan(rate, run.plan.n_rounds + 2))
-        best = run if run.losses.sum() < best.losses.sum() - least_progress else best
+            return run._replace(plan=plan._replace(n_rounds=run.plan.n_rounds + 2))
+        best = run if run.losses.sum() < best.losses.sum() - _LEAST_PROGRESS * first_loss else best
         if run.plan.n_rounds > 1.25 * best.plan.n_rounds + patience:
             break
-    return best
+    return best._replace(explained=1 - best.losses.sum() / (first_loss or 1))
 
 # %% ../../nbs/library/sums/training.ipynb #d639f84b
 _MOST_FOLDS, _HASTE = 2, 3
 _SIZE_AT_RATE = 3  # times the size with full steps, over the rate: about what small steps come to
 _MORE_FULL, _MORE_SMALL = 1.5, 1.2  # rounds; the garrote keeps further full steps from doing harm
 _LARGEST_SMALL_RATE = 0.3
+_NEARLY_SEPARABLE, _LARGE = 0.8, 1000  # the share of the loss that is explained, and parameters
 _CLEARLY_WORSE = 2.5  # standard errors; the haste of their validation understates small steps
 
 
@@ -132,20 +135,28 @@ def choose(problem: Problem, budget: Budget, settings: Settings, rng: np.random.
     """Return the plan that the held-out cases ask for."""
     if not (folds := validation_folds(problem, rng, most_rows=np.inf)[:_MOST_FOLDS]):
         return Plan(1.0, settings.max_iter)
-    full = _validate(folds, 1.0, budget, settings.max_iter, rng)
+    full = _full_steps(folds, budget, settings.max_iter, rng)
     plan = full.plan._replace(n_rounds=math.ceil(_MORE_FULL * full.plan.n_rounds))
     rate = max(settings.rate, _SIZE_AT_RATE * (full.size + 1) / budget.size)
     if full.is_exact or rate > max(_LARGEST_SMALL_RATE, settings.rate) or rate == 1:
         return plan
     quick = max(min(_HASTE * rate, _LARGEST_SMALL_RATE), rate)
     more, smaller = _MORE_SMALL * quick / rate, budget._replace(size=budget.size * rate / quick)
-    small = _validate(folds, quick, smaller, math.ceil(settings.max_iter / more), rng)
-    if (
-        excess(small.losses, full.losses, np.concatenate([held.n_cases for _, held in folds]))
-        > _CLEARLY_WORSE
-    ):
+    small = _validate(folds, Plan(quick, math.ceil(settings.max_iter / more), plan.on_labels), smaller, rng)
+    n_cases = np.concatenate([held.n_cases for _, held in folds])
+    if excess(small.losses, full.losses, n_cases) > _CLEARLY_WORSE:
         return plan
-    return Plan(rate, math.ceil(more * small.plan.n_rounds), *small.plan[2:])
+    return small.plan._replace(rate=rate, n_rounds=math.ceil(more * small.plan.n_rounds))
+
+
+def _full_steps(folds: list[Fold], budget: Budget, max_iter: int, rng: np.random.Generator) -> _Run:
+    runs = []
+    if not folds[0][0].regression and folds[0][0].n_classes > 2:
+        runs.append(_validate(folds, Plan(1.0, max_iter, on_labels=True), budget, rng))
+        if runs[0].explained > _NEARLY_SEPARABLE and runs[0].size > _LARGE:
+            return runs[0]
+    runs.append(_validate(folds, Plan(1.0, max_iter), budget, rng))
+    return min(runs, key=lambda run: (not run.is_exact, run.losses.sum()))
 
 # %% ../../nbs/library/sums/training.ipynb #bddc4cc1
 def _fence(problem: Problem, budget: Budget) -> Tree | None:
@@ -188,10 +199,17 @@ def train(problem: Problem, budget: Budget, settings: Settings, rng: np.random.G
         budget = budget._replace(size=budget.size - size_of(fence) - budget.of_features @ features_of(fence))
     usual = problem.ordinary_part()
     plan = choose(usual, budget, settings, rng)
-    total, n_rounds = PartialSum(usual, plan.rate, budget), min(plan.n_rounds, settings.max_iter)
+    total, n_rounds = (
+        PartialSum(usual, plan.rate, budget, plan.on_labels),
+        min(plan.n_rounds, settings.max_iter),
+    )
     done = sum(
         1
-        for _ in zip(problem.steps(n_rounds, "Boosting"), rounds(total, rng, settings.refining), strict=False)
+        for _ in zip(
+            problem.steps(n_rounds, "Boosting"),
+            rounds(total, rng, settings.refining or plan.rate == 1),
+            strict=False,
+        )
     )
     if plan.rate == 1:
         improve(total)
