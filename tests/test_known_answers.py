@@ -88,7 +88,7 @@ def test_pure_leaves_are_sure(kind):
 
 
 @pytest.mark.parametrize("kind", ["tree", "sum"])
-@a_few
+@two
 @given(SEEDS)
 def test_a_noise_free_rule_is_recovered(kind, seed):
     X, X_test, rng = normal(500, 4, seed)

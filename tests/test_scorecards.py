@@ -67,7 +67,8 @@ def test_the_printed_points_add_up_to_the_score(link):
 def test_a_fitted_card_adds_up_and_counts_a_low_hinge_downwards():
     y = np.maximum(2000 - X.year, 0) / 5 + (X.home == "owned") + X.debt.isna() + X.tiny * 1e5
     model = TAOBoostingRegressor(max_parameters=20, random_state=0).fit(X, y)
-    assert re.search(r"\+\S+ +per unit of year from \S+ down to", text := export_text(model))
+    text = export_text(model)
+    assert re.search(r"\+\S+ +per unit of year from \S+ down to", text)
     np.testing.assert_allclose(by_hand(text)[:, 0], model.predict(X), atol=0.01)
 
 

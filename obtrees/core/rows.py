@@ -40,7 +40,7 @@ def by_layout(if_dense: Callable[..., Any], if_sparse: Callable[..., Any]) -> Ca
     def either(X: Any, *others: Any) -> Any:
         return (if_dense if isinstance(X, np.ndarray) else if_sparse)(X, *others)
 
-    options = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+    options: Any = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
     overload(either, jit_options=options, strict=False)(
         lambda X, *others: if_dense if isinstance(X, types.Array) else if_sparse
     )

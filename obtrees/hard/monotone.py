@@ -51,7 +51,11 @@ def _limits(
             if directions[node] == 0:
                 continue
             lows, highs = (lows, highs) if directions[node] > 0 else (highs, lows)
-            a, b = min([v[leaf] for leaf in highs]), max([v[leaf] for leaf in lows])
+            a, b = np.inf, -np.inf
+            for leaf in highs:
+                a = min(a, float(v[leaf]))
+            for leaf in lows:
+                b = max(b, float(v[leaf]))
             for _ in range(40 if a < b else 0):
                 excess = 0.0
                 for leaf in lows:
@@ -89,6 +93,6 @@ def with_ordered_leaves(
     found = [_limits(tree.left, tree.right, directions, output.copy(), weight) for output in outputs.T]
     low, high = np.transpose(found, (1, 2, 0))
     values, linear = outputs.clip(low, high), tree.linear
-    if bounds and linear is not None:
+    if bounds and linear is not None and linear.low is not None and linear.high is not None:
         linear = replace(linear, low=np.clip(linear.low, low, high), high=np.clip(linear.high, low, high))
     return tree._with(values=values if tree.regression else np.hstack([1 - values, values]), linear=linear)

@@ -89,7 +89,7 @@ class Objective(ABC):
         return mean_and_deviation(y, weight)
 
     def loss_of_means(self, means: FloatArray, y: FloatArray) -> FloatArray:
-        """Return each row's loss by which a regressor's mean targets are judged, to choose their shrinkage."""
+        """Return each row's loss at these mean targets. It judges a regressor's shrinkage and teacher."""
         return np.square(means - y).mean(axis=1)
 
     def residuals(self, outputs: FloatArray, y: FloatArray) -> FloatArray:

@@ -72,7 +72,9 @@ class Problem:
         state = vars(self)
         # The kernels also work on writable copies of X, and would compile again for a read-only one.
         is_sparse = sparse.issparse(self.X)
-        state["X"] = self.X.astype("f4", copy=False) if is_sparse else np.require(self.X, "f4", "CWE")
+        state["X"] = (
+            self.X.astype("f4", copy=False) if is_sparse else np.require(self.X, "f4", ["C", "W", "E"])
+        )
         state["y"] = frozen(self.y, np.float64 if self.regression else np.int64)
         state["weight"] = frozen(self.weight, np.float64)
         state |= {name: np.ones(len(self.y)) for name in ("n_cases", "ordinary") if state[name] is None}

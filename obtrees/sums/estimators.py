@@ -34,7 +34,9 @@ _READABLE = 1000  # parameters
 
 
 def _finished(trained: Trained, data: Training, problem: Problem) -> TreeSum:
-    intercept, factor, shift, terms = trained.intercept, np.ones(1), np.zeros(1), []
+    intercept, terms = trained.intercept, []
+    shift: FloatArray = np.zeros(1)
+    factor: FloatArray = np.ones(1)
     link = Link("logistic" if problem.n_classes == 2 else "softmax")
     if data.target is not None:
         link, (shift, factor) = problem.objective.sum_link or Link(), data.target

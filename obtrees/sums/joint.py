@@ -51,20 +51,20 @@ def _refitted(total: PartialSum, term: Tree) -> Tree:
         return scaled(term, 1 + total.move(shape * change, slack) * change)
     G, H = np.hsplit(node_totals(term, problem.route(term), np.hstack([total.slope, total.bend])), 2)
     is_free = (term.values != 0) | (np.count_nonzero(term.values[term.leaves], axis=0) >= term.n_leaves - 1)
-    new = term._with(values=total.newton(G - H * term.values, H)[0] * is_free)
-    change = with_ordered_leaves(new, problem.signs, H.sum(axis=1)).values - term.values
+    wanted = term._with(values=total.newton(G - H * term.values, H)[0] * is_free)
+    change = with_ordered_leaves(wanted, problem.signs, H.sum(axis=1)).values - term.values
     if size_of(term._with(values=term.values + change / 2)) > total.room(features_of(term)):
         return term  # putting the leaves in order would fill a zero
     share = total.move(change.take(problem.route(term), axis=0), slack)
     return with_ordered_leaves(term._with(values=term.values + share * change), problem.signs)
 
 # %% ../../nbs/library/sums/joint.ipynb #0677c7cb
-_MOST_PASSES, _LEAST_PROGRESS = 10, 0.01  # only a rule with no noise goes on gaining so much
+_MOST_PASSES, _LEAST_PROGRESS = 10, 0.01  # a small sum goes on gaining so much only on a rule with no noise
 
 
 def improve(total: PartialSum) -> None:
     """Sweep and refit every term and the intercept, and drop the terms that no longer pay."""
-    for done in range(_MOST_PASSES):
+    for done in range(_MOST_PASSES if total.is_small else 1):
         before, terms, total.terms = total.loss, total.terms, []
         for term in terms:
             total.count(term, -1)

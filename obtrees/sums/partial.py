@@ -35,7 +35,7 @@ class PartialSum:
     Attributes
     ----------
     rate : the share of its Newton step that a new term takes.
-    on_labels : whether new trees are grown on the labels, and not on the derivatives.
+    on_labels : whether every new term is a tree that is grown on the labels.
     slope, bend : the weighted (rows, outputs) derivatives of the loss at the `scores`.
     loss, dispersion : the total loss there, and φ.
     """
@@ -54,6 +54,11 @@ class PartialSum:
     def fits_exactly(self) -> bool:
         return self.loss <= (_NO_ERROR if self.problem.regression else _NO_DOUBT) * self.first_loss
 
+    @property
+    def is_small(self) -> bool:
+        """Whether the sum has too few parameters to have memorised its rows."""
+        return self.size**2 <= max(self.problem.n_cases.sum(), 9)
+
     def loss_at(self, scores: FloatArray) -> float:
         return float(self.problem.weight @ self.problem.objective.score_loss(scores, self.problem.y))
 
@@ -69,7 +74,8 @@ class PartialSum:
     def newton(self, G: FloatArray, H: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the values for these sums of derivatives, and their gains in units of the dispersion."""
         evidence = G * G / (H + self.dispersion) / self.dispersion
-        ridge = self.ridge * np.square(_BY_CHANCE / np.maximum(evidence, _BY_CHANCE))
+        fading = 1 if self.on_labels else np.square(_BY_CHANCE / np.maximum(evidence, _BY_CHANCE))
+        ridge = self.ridge * fading
         step = -G / (H + ridge * self.dispersion)
         gain = -G * step / self.dispersion
         kept = np.maximum(1 - (self.rate == 1) / (gain + 1e-300), 0)

@@ -69,7 +69,8 @@ def _on_responses(total: PartialSum, rows: IndexArray, share: FloatArray, **limi
 
 def _on_labels(total: PartialSum, rows: IndexArray, share: FloatArray, **limits: Any) -> Problem:
     weight = share * total.problem.weight[rows]
-    doubt = np.sqrt(np.abs(total.slope[rows, total.problem.y[rows]]) / total.problem.weight[rows]) + 1e-30
+    doubt = np.abs(total.slope[rows, total.problem.y[rows]]) / total.problem.weight[rows] + 1e-30
+    doubt = np.sqrt(doubt) if total.rate == 1 else doubt  # full steps leave very few rows in doubt
     weight = weight * (doubt / np.average(doubt, weights=weight) + 0.05)  # no row is forgotten
     alpha = _LABEL_ALPHA * total.problem.X.shape[1] * total.problem.density
     return total.problem.take(rows, share, weight=weight, alpha=alpha, **limits)
@@ -198,10 +199,11 @@ class Proposer:
     def __init__(self, total: PartialSum, rng: np.random.Generator, refining: bool) -> None:
         problem, self.total, self.rng, self.refining = total.problem, total, rng, refining
         trees = ["columns", "oblique"] if problem.max_terms != 1 and problem.X.shape[1] > 1 else ["columns"]
+        trees += ["labels"] if total.rate < 1 and not problem.regression and problem.n_classes > 2 else []
         self.kinds: dict[str, Callable[[], Proposal]] = {}
         if total.rate == 1 and not total.on_labels and len((two := _two_valued(problem.X)).columns):
             self.kinds["flag"] = partial(_flag, total, two)
-        if total.rate < 1 or not total.on_labels:
+        if not total.on_labels:
             self.kinds["slope"] = self._slope
         self.kinds |= {kind: partial(self._tree, kind) for kind in (["labels"] if total.on_labels else trees)}
         self.deepest = min(_DEPTH + max(problem.n_classes - 1, 1).bit_length(), problem.max_depth)
@@ -260,20 +262,18 @@ class Proposer:
         return _slope_on(self.total, int(read.argmax()), self.total.room(read)) if read.any() else Proposal()
 
     def _tree(self, kind: str) -> Proposal:
-        depth = self.depths[kind]
+        depth, on_labels = self.depths[kind], kind == "labels"
         if kind in ("columns", "favourites"):
             columns = self._some_columns(kind == "favourites")
-            problem, tree = self._grown(_on_responses, columns, max_depth=depth, max_terms=1)
+            _, tree = self._grown(_on_responses, columns, max_depth=depth, max_terms=1)
             self.uses = _MEMORY * self.uses + np.count_nonzero(tree.weights, axis=0)
         else:
-            problem, tree = self._grown(
-                _on_labels if kind == "labels" else _on_responses, {}, max_depth=depth
-            )
-            for _ in range(1 + (kind == "labels")):
+            problem, tree = self._grown(_on_labels if on_labels else _on_responses, {}, max_depth=depth)
+            for _ in range(1 + on_labels):
                 tree = sweep(problem, tree, "relaxed")
-            tree = refine(problem, tree, self.rng) if kind == "labels" and self.refining else tree
+            tree = refine(problem, tree, self.rng) if on_labels and self.refining else tree
         offer = _pruned(self.total, _without_idle_splits(self.total.problem, tree))
-        reached = 0 if offer.term is None else offer.term.depth + 1 + (kind == "labels")
+        reached = 0 if offer.term is None else offer.term.depth + 1 + on_labels
         self.depths[kind] = min(max(reached, depth - 1, 2), self.deepest)
         return offer
 

@@ -51,7 +51,7 @@ def size_of(term: Tree) -> int:
 
 def features_of(term: Tree) -> np.ndarray:
     """Mark the features that the term reads."""
-    return (term.weights if term.linear is None else term.linear.weights[0]).any(axis=0)
+    return np.asarray((term.weights if term.linear is None else term.linear.weights[0]).any(axis=0))
 
 # %% ../../nbs/library/sums/terms.ipynb #77b937cd
 def _rounded_ends(ends: FloatArray) -> FloatArray:

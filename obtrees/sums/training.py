@@ -35,7 +35,9 @@ def rounds(total: PartialSum, rng: np.random.Generator, refining: bool = False) 
     """Add a term to `total` at each step, for as long as there is one worth adding."""
     propose, improved_at, misses = Proposer(total, rng, refining), 0, 0
     slack = 0.0 if total.rate == 1 else total.first_loss  # a small step may have to cross a kink in the loss
-    while misses < (2 if total.rate == 1 else _MOST_MISSES) and not total.fits_exactly:
+    while misses < (2 if total.rate == 1 else _MOST_MISSES):
+        if total.fits_exactly and (total.is_small or not total.on_labels):  # further votes still help
+            return
         term = propose()
         share = (
             0.0
@@ -50,11 +52,6 @@ def rounds(total: PartialSum, rng: np.random.Generator, refining: bool = False) 
             improve(total)
             improved_at = total.size
         yield
-
-
-def _is_exact(total: PartialSum) -> bool:
-    """Say whether the sum has found a rule with no noise: it fits, and is too small to have memorised."""
-    return total.fits_exactly and total.size**2 <= max(total.problem.n_cases.sum(), 9)
 
 # %% ../../nbs/library/sums/training.ipynb #d4172757
 _SCALES = 1.0, 0.85, 0.7, 0.55
@@ -75,7 +72,7 @@ class _Run(NamedTuple):
     plan: Plan
     losses: FloatArray  # of each held-out row
     size: float
-    is_exact: bool = False
+    is_exact: bool = False  # whether the sum has found a rule with no noise
     explained: float = 0.0  # the share of the intercept's loss
 
 
@@ -83,7 +80,7 @@ def _held_out_runs(totals: list[PartialSum], folds: list[Fold], rng: np.random.G
     """Yield how the sums do on their held-out rows, before the first round and after each."""
     loops, rate, loss = [rounds(total, rng) for total in totals], totals[0].rate, folds[0][1].objective
     y, weight = (np.concatenate([getattr(held, name) for _, held in folds]) for name in ("y", "weight"))
-    sums = [np.zeros((len(held.y), len(totals[0].intercept))) for _, held in folds]
+    sums: list[FloatArray] = [np.zeros((len(held.y), len(totals[0].intercept))) for _, held in folds]
     seen: list[list[Tree]] = [[] for _ in folds]
     for done in count():
         for k, (total, (_, held)) in enumerate(zip(totals, folds, strict=True)):
@@ -95,8 +92,14 @@ def _held_out_runs(totals: list[PartialSum], folds: list[Fold], rng: np.random.G
         losses = [weight * loss.score_loss(one, y) for one in scores]
         k = int(np.argmin(np.sum(losses, axis=1)))
         plan = Plan(rate, done, totals[0].on_labels, _SCALES[k], loss.held_out_shift(scores[k], y, weight))
-        yield _Run(plan, losses[k], float(np.mean([t.size for t in totals])), all(map(_is_exact, totals)))
-        if all([next(loop, True) for loop in loops]):
+        yield _Run(
+            plan,
+            losses[k],
+            float(np.mean([t.size for t in totals])),
+            all(t.fits_exactly and t.is_small for t in totals),
+        )
+        has_ended = [next(loop, True) for loop in loops]
+        if all(has_ended):
             return
 
 
@@ -119,6 +122,7 @@ _MOST_FOLDS, _HASTE = 2, 3
 _SIZE_AT_RATE = 3  # times the size with full steps, over the rate: about what small steps come to
 _MORE_FULL, _MORE_SMALL = 1.5, 1.2  # rounds; the garrote keeps further full steps from doing harm
 _LARGEST_SMALL_RATE = 0.3
+_SHORT = 1.5  # times the square root of the cases
 _NEARLY_SEPARABLE, _LARGE = 0.8, 1000  # the share of the loss that is explained, and parameters
 _CLEARLY_WORSE = 2.5  # standard errors; the haste of their validation understates small steps
 
@@ -135,14 +139,19 @@ def choose(problem: Problem, budget: Budget, settings: Settings, rng: np.random.
     """Return the plan that the held-out cases ask for."""
     if not (folds := validation_folds(problem, rng, most_rows=np.inf)[:_MOST_FOLDS]):
         return Plan(1.0, settings.max_iter)
-    full = _full_steps(folds, budget, settings.max_iter, rng)
+    is_free = budget.size == np.inf and settings.rate < 1
+    if is_free:  # full steps then matter only if they find a short rule
+        short = budget._replace(size=_SHORT * np.sqrt(problem.n_cases.sum()) + 2 * problem.n_classes)
+        full = _validate(folds, Plan(1.0, settings.max_iter), short, rng)
+    else:
+        full = _full_steps(folds, budget, settings.max_iter, rng)
     plan = full.plan._replace(n_rounds=math.ceil(_MORE_FULL * full.plan.n_rounds))
     rate = max(settings.rate, _SIZE_AT_RATE * (full.size + 1) / budget.size)
     if full.is_exact or rate > max(_LARGEST_SMALL_RATE, settings.rate) or rate == 1:
         return plan
     quick = max(min(_HASTE * rate, _LARGEST_SMALL_RATE), rate)
     more, smaller = _MORE_SMALL * quick / rate, budget._replace(size=budget.size * rate / quick)
-    small = _validate(folds, Plan(quick, math.ceil(settings.max_iter / more), plan.on_labels), smaller, rng)
+    small = _validate(folds, Plan(quick, math.ceil(settings.max_iter / more)), smaller, rng)
     n_cases = np.concatenate([held.n_cases for _, held in folds])
     if excess(small.losses, full.losses, n_cases) > _CLEARLY_WORSE:
         return plan

@@ -133,7 +133,7 @@ def _describe_category(name: str, tally: Tally, to_score: bool) -> Column:
     if (coverage := 1 - column.shares[-2] / sum(column.shares[:-1])) < _GOOD_COVERAGE:
         message = (
             f"Column {name!r} has {len(tally.texts):,} levels, and the {len(common)} that are kept cover "
-            f"only {coverage:.0%} of its rows. The others all look alike to the model; consider grouping them."
+            f"only {coverage:.0%} of its rows. The others look alike to the model; consider grouping them."
         )
         warnings.warn(message, IgnoredColumnsWarning, stacklevel=2)
     return column
