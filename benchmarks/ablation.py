@@ -33,7 +33,7 @@ from obtrees.hard.training import _best_on
 from obtrees.tables.datasets import Split
 
 ZERO_ONE = "letter", "pendigits", "satimage"
-MOST_ROWS = 5000  # to train on, for a suite's table
+MOST_ROWS = 3000  # to train on, for a suite's table
 
 
 def best_unless_single_columns(path: list[Any], n_cases: np.ndarray) -> Any:

@@ -8,9 +8,11 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
+from catboost import CatBoostClassifier
 from harness import (
     FOREST,
     SEEDS,
+    CatBoost,
     Record,
     class_scores,
     command_line,
@@ -36,7 +38,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from obtrees import SoftTreeClassifier, TAOClassifier, TAOForestClassifier
+from obtrees import SoftTreeClassifier, TAOBoostingClassifier, TAOClassifier, TAOForestClassifier
 
 
 def tuned_cart(random_state: int) -> Any:
@@ -49,12 +51,17 @@ def logistic(random_state: int) -> Any:
     return make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000, random_state=random_state))
 
 
+SMALL_SUMS = {
+    f"TAO sum, {n} parameters": partial(TAOBoostingClassifier, max_parameters=n) for n in (20, 60, 300)
+}
 HARD = {
     "TAO": TAOClassifier,
     "TAO, zero-one loss": partial(TAOClassifier, loss="zero_one"),
     "TAO, linear leaves": partial(TAOClassifier, leaves="linear"),
     "TAO, 8 leaves, 3 terms": partial(TAOClassifier, max_leaf_nodes=8, max_terms=3),
     "TAO forest": TAOForestClassifier,
+    **SMALL_SUMS,
+    "TAO sum": TAOBoostingClassifier,
 }
 OURS = HARD | {"soft": SoftTreeClassifier}
 PEERS = {
@@ -63,11 +70,13 @@ PEERS = {
     "logistic regression": logistic,
     FOREST: RandomForestClassifier,
     "LightGBM": partial(LGBMClassifier, n_jobs=1, verbose=-1),
+    "CatBoost": partial(CatBoost, CatBoostClassifier),
     # The default is 14 bags at a rate of 0.015, which takes hours on the tables of many classes.
     "EBM": partial(ExplainableBoostingClassifier, outer_bags=1, learning_rate=0.05, n_jobs=1),
 }
 MODELS = OURS | PEERS
-LEFT_OUT = {"business": ("soft", "EBM"), "everyday": ()}  # the slowest two, to keep the run short
+# To keep the run short:
+LEFT_OUT = {"business": ("soft", "EBM"), "everyday": ("CatBoost", "TAO, 8 leaves, 3 terms", *SMALL_SUMS)}
 
 
 def measure(suite: str, table: str, names: list[str]) -> list[Record]:
@@ -76,7 +85,7 @@ def measure(suite: str, table: str, names: list[str]) -> list[Record]:
     frames, records = load_table(suite, table), []
     arrays = encoded(frames)
     for name in names:
-        data = frames if name in OURS else arrays
+        data = frames if name in (*OURS, "CatBoost") else arrays
         for seed in SEEDS if name == "TAO" else SEEDS[:1]:  # one tree varies most from seed to seed
             model = MODELS[name](random_state=seed)
             record = {"table": table, "model": name, "seed": seed, "fit_seconds": timed_fit(model, data)}
@@ -93,7 +102,7 @@ def run(suite: str, keep_peers: bool) -> None:
     rows = pd.DataFrame(in_parallel(measure, [(suite, table, names) for table in table_names(suite)]))
     rows["fit_ratio"] = relative(rows, "fit_seconds", FOREST)
     rows["predict_ratio"] = relative(rows, "predict_seconds", FOREST)
-    write_results(suite, pd.concat([rows, kept]), ["lightgbm", "interpret-core"])
+    write_results(suite, pd.concat([rows, kept]), ["lightgbm", "catboost", "interpret-core"])
 
 
 if __name__ == "__main__":

@@ -1,10 +1,14 @@
-"""Forests, linear leaves and small trees on Letter and MNIST: accuracy against parameters, with one seed."""
+"""Sums, forests, linear leaves and small trees on Letter and MNIST: accuracy against parameters, with one seed."""
 
 from harness import Record, fit_and_score, in_parallel, warm_up_all, write_results
 
-from obtrees import TAOClassifier, TAOForestClassifier, load_dataset
+from obtrees import TAOBoostingClassifier, TAOClassifier, TAOForestClassifier, load_dataset
 
+KINDS = {"one tree": TAOClassifier, "forest": TAOForestClassifier, "sum": TAOBoostingClassifier}
 CASES: list[tuple[str, str, Record]] = [
+    ("mnist", "sum", {"max_parameters": 65_000}),
+    ("letter", "sum", {"effort": "high"}),
+    ("letter", "sum", {"max_parameters": 27_000}),
     ("mnist", "one tree", {"loss": "zero_one", "max_depth": 8, "alpha": 3}),
     ("letter", "forest", {}),
     ("letter", "forest", {"n_estimators": 5, "loss": "zero_one", "effort": "high", "alpha": 1}),
@@ -16,7 +20,7 @@ CASES: list[tuple[str, str, Record]] = [
 
 def measure(dataset: str, kind: str, settings: Record) -> list[Record]:
     warm_up_all()
-    model = (TAOForestClassifier if kind == "forest" else TAOClassifier)(random_state=0, **settings)
+    model = KINDS[kind](random_state=0, **settings)
     written = ", ".join(f"{name}={value!r}" for name, value in settings.items())
     labels = {"dataset": dataset, "model": kind, "settings": written or "defaults"}
     return [labels | fit_and_score(model, load_dataset(dataset)) | {"parameters": model.n_parameters_}]

@@ -20,7 +20,14 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from obtrees import SoftTreeClassifier, TAOClassifier, TAOForestClassifier, TAOForestRegressor, TAORegressor
+from obtrees import (
+    SoftTreeClassifier,
+    TAOBoostingClassifier,
+    TAOClassifier,
+    TAOForestClassifier,
+    TAOForestRegressor,
+    TAORegressor,
+)
 from obtrees.study.costs import cost
 from obtrees.study.store import hardware, versions
 from obtrees.tables.datasets import Split
@@ -109,6 +116,7 @@ def warm_up_all() -> None:
         ):
             tree(leaves=leaves, alpha=1, random_state=0).fit(X, target).predict(X)
             forest(3, leaves=leaves, random_state=0).fit(X, target).predict(X)
+    TAOBoostingClassifier(max_iter=5, random_state=0).fit(X, np.digitize(y, [-1, 1])).predict(X)
     SoftTreeClassifier(max_iter=1, weight_decay=0.1).fit(X, y > 0).predict(X)
 
 
@@ -139,7 +147,46 @@ def class_scores(model: Any, X: Any, y: np.ndarray) -> Record:
 def leaves_and_parameters(model: Any) -> Record:
     """Return a model's size, with NaN for a count that it does not offer."""
     leaves = model.get_n_leaves() if hasattr(model, "get_n_leaves") else np.nan
-    return {"leaves": leaves, "parameters": getattr(model, "n_parameters_", np.nan)}
+    return {"leaves": leaves, "parameters": n_parameters(model)}
+
+
+def n_parameters(model: Any) -> float:
+    """Count a peer as `n_parameters_` would: a weight and a threshold for a split, and what leaves hold."""
+    model = getattr(model, "best_estimator_", model)
+    if hasattr(model, "n_parameters_"):
+        return model.n_parameters_
+    if hasattr(model, "steps"):
+        return np.size(model[-1].coef_) + np.size(model[-1].intercept_)
+    if hasattr(model, "booster_"):
+        return sum(3 * tree["num_leaves"] - 2 for tree in model.booster_.dump_model()["tree_info"])
+    if isinstance(model, CatBoost):  # without its tables of levels
+        return 2 * np.log2(model.model.get_tree_leaf_counts()).sum() + model.model.get_leaf_values().size
+    if hasattr(model, "estimators_"):
+        return sum(map(n_parameters, model.estimators_))
+    if hasattr(model, "tree_"):
+        return 2 * (model.tree_.n_leaves - 1) + model.tree_.n_leaves * max(model.tree_.max_n_classes - 1, 1)
+    return np.nan
+
+
+class CatBoost:
+    """CatBoost with its defaults on one thread. It gets the table as it is, and is told which columns are text."""
+
+    def __init__(self, kind: Any, random_state: int) -> None:
+        self.model = kind(random_seed=random_state, thread_count=1, verbose=False, allow_writing_files=False)
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray) -> None:
+        self.text = list(X.select_dtypes(exclude="number"))
+        self.model.fit(self._filled(X), y, cat_features=self.text)
+        self.classes_ = np.unique(y)
+
+    def predict(self, X: pd.DataFrame) -> np.ndarray:
+        return self.model.predict(self._filled(X), thread_count=1).ravel()
+
+    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        return self.model.predict_proba(self._filled(X), thread_count=1)
+
+    def _filled(self, X: pd.DataFrame) -> pd.DataFrame:
+        return X.assign(**{name: X[name].astype(object).fillna("").astype(str) for name in self.text})
 
 
 def size_of(model: Any, X: Any) -> Record:

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from catboost import CatBoostRegressor
 from harness import (
     FOREST,
     SEEDS,
+    CatBoost,
     Record,
     command_line,
     encoded,
@@ -34,7 +36,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
-from obtrees import SoftTreeRegressor, TAOForestRegressor, TAORegressor
+from obtrees import SoftTreeRegressor, TAOBoostingRegressor, TAOForestRegressor, TAORegressor
 from obtrees.tables.datasets import Split
 
 
@@ -68,6 +70,7 @@ HARD = {
     "TAO": TAORegressor,
     "TAO, linear leaves": partial(TAORegressor, leaves="linear"),
     "TAO forest": TAOForestRegressor,
+    "TAO sum": TAOBoostingRegressor,
 }
 OURS = HARD | {"soft": SoftTreeRegressor}
 PEERS = {
@@ -75,6 +78,7 @@ PEERS = {
     "ridge": ridge,
     FOREST: partial(RandomForestRegressor, max_features=1 / 3),
     "LightGBM": partial(LGBMRegressor, n_jobs=1, verbose=-1),
+    "CatBoost": partial(CatBoost, CatBoostRegressor),
     "obliquetree": ObliqueTree,
 }
 MODELS = OURS | PEERS
@@ -92,7 +96,7 @@ def measure(suite: str, table: str, split: int | None, names: list[str]) -> list
     warm_up_all()
     given, records = load_table(suite, table) if split is None else published_split(table, split), []
     for name in names:
-        data = given if name in OURS else encoded(given)
+        data = given if name in (*OURS, "CatBoost") else encoded(given)
         for seed in SEEDS if name == "TAO" and split is None else SEEDS[:1]:
             model = MODELS[name](random_state=seed)
             record = {"table": table, "split": split, "model": name, "seed": seed}
@@ -112,7 +116,7 @@ def run(suite: str, keep_peers: bool) -> None:
         jobs += [(suite, table, split, fewer) for table in ("cpu_act", "abalone") for split in range(5)]
     rows = pd.DataFrame(in_parallel(measure, jobs))
     rows["fit_ratio"] = relative(rows[rows["split"].isna()], "fit_seconds", FOREST)
-    write_results(suite, pd.concat([rows, kept]), ["lightgbm", "obliquetree"])
+    write_results(suite, pd.concat([rows, kept]), ["lightgbm", "catboost", "obliquetree"])
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from obtrees import TAOClassifier, TAOForestClassifier, TAORegressor, load_dataset
+from obtrees import TAOBoostingRegressor, TAOClassifier, TAOForestClassifier, TAORegressor, load_dataset
 from obtrees.hard.problem import Problem
 from obtrees.hard.starts import random_start
 from obtrees.hard.tao import sweep
@@ -86,12 +86,12 @@ def forest_memory(n_rows: int, n_classes: int) -> tuple[float, float]:
     return many_classes(n_rows, n_classes, TAOForestClassifier(random_state=0))[1], before
 
 
-def regression_fit(n_rows: int) -> tuple[float, float]:
+def regression_fit(n_rows: int, model: Any) -> tuple[float, float]:
     """Return the time of a regressor's fit, and the rise in the peak memory."""
     warm_up_all()
     before, (X, y) = resident_megabytes("VmRSS"), make_friedman1(n_rows, noise=1, random_state=0)
     with threadpool_limits(1):
-        return seconds(TAORegressor(random_state=0).fit, X, y), resident_megabytes("VmHWM") - before
+        return seconds(model.fit, X, y), resident_megabytes("VmHWM") - before
 
 
 def in_two_processes(
@@ -168,9 +168,10 @@ def measure() -> Iterator[Record]:
     yield from in_two_processes("random forest", "300 classes", many_classes, *cases)
     peaks = in_new_process(forest_memory, 5000, 1000)
     yield ratio("forest's peak memory / before the fit", "1,000 classes", "MiB", *peaks)
-    yield from in_two_processes(
-        "a tenth of the rows", "regression, 50,000 × 10", regression_fit, (50_000,), (5_000,)
-    )
+    models = {"tree": TAORegressor(random_state=0), "sum": TAOBoostingRegressor(max_iter=200, random_state=0)}
+    for name, model in models.items():
+        cases = [(n_rows, model) for n_rows in (50_000, 5_000)]
+        yield from in_two_processes("a tenth of the rows", f"{name}, 50,000 × 10", regression_fit, *cases)
     large, small = sweep_seconds(200_000), sweep_seconds(20_000)
     yield ratio("sweep / sweep on a tenth of the rows", "200,000 × 50", "s", large, small)
     yield memory("mnist", *load_dataset("mnist")[::2], DEPTHS["mnist"])
