@@ -1,4 +1,4 @@
-"""Sums, forests, linear leaves and small trees on Letter and MNIST: accuracy against parameters, with one seed."""
+"""Sums, forests and single trees on Letter and MNIST: accuracy against parameters, with one seed."""
 
 from harness import Record, fit_and_score, in_parallel, warm_up_all, write_results
 

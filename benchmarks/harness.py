@@ -169,7 +169,7 @@ def n_parameters(model: Any) -> float:
 
 
 class CatBoost:
-    """CatBoost with its defaults on one thread. It gets the table as it is, and is told which columns are text."""
+    """CatBoost with its defaults on one thread. It gets the raw table, and is told which columns are text."""
 
     def __init__(self, kind: Any, random_state: int) -> None:
         self.model = kind(random_seed=random_state, thread_count=1, verbose=False, allow_writing_files=False)

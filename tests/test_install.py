@@ -29,7 +29,9 @@ def run(*command, **options):
 def source(tmp_path_factory):
     """A repository of the files that a build reads."""
     folder = tmp_path_factory.mktemp("source")
-    shutil.copytree(ROOT / "obtrees", folder / "obtrees", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        ROOT / "obtrees", folder / "obtrees", ignore=shutil.ignore_patterns("__pycache__", "_modidx.py")
+    )
     for name in "setup.py settings.ini pyproject.toml MANIFEST.in README.md LICENSE .gitignore".split():  # noqa: SIM905
         shutil.copy(ROOT / name, folder)
     author = ["-c", "user.name=obtrees tests", "-c", "user.email=", "-c", "commit.gpgsign=false"]

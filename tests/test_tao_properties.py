@@ -12,12 +12,11 @@ from obtrees import TAOClassifier
 from obtrees.core.routing import apply_tree, prune_tree
 from obtrees.core.tree import complete_tree
 from obtrees.hard import tao
-from obtrees.hard.growth import single_leaf
 from obtrees.hard.linear import Linear
 from obtrees.hard.objectives import LogLoss, SquaredError, ZeroOne
 from obtrees.hard.problem import Problem
-from obtrees.hard.starts import random_start, regrow
-from obtrees.hard.tao import sweep
+from obtrees.hard.starts import random_start
+from obtrees.hard.tao import sweep, sweep_splits
 
 SEEDS = st.integers(0, 2**32 - 1)
 ALPHAS = st.sampled_from([0.0, 0.01, 0.3, 5.0])
@@ -116,14 +115,11 @@ def plain_objective(problem, tree, loss):
 @given(SEEDS)
 def test_a_tree_with_offsets_fits_what_the_other_scores_leave(seed):
     rng = np.random.default_rng(seed)
-    X, offset = rng.normal(size=(2000, 3)), np.outer(3 * rng.normal(size=2000), [0, 1])
-    y = offset[:, 1] + 2 * np.sign(X[:, 1]) + rng.logistic(size=2000) > 0
-    problem = Problem(X, y, np.ones(2000), 2, 0.5, objective=LogLoss(), offset=offset, max_depth=1)
-    tree = regrow(problem, single_leaf(problem), rng)
-    raised = tree.values[plain_leaves(tree, X), 1] > 0
-    assert np.mean(raised == (X[:, 1] > 0)) > 0.9 and problem.errors(tree) < 0.85 * problem.errors(
-        single_leaf(problem)
-    )
+    X, offset = rng.normal(size=(2000, 3)), 3 * rng.normal(size=(2000, 1))
+    y = offset[:, 0] + 2 * np.sign(X[:, 1]) + rng.logistic(size=2000) > 0
+    problem = Problem(X, y, np.ones(2000), 2, 0.5, objective=LogLoss(), offset=offset)
+    stump = complete_tree(np.eye(1, 3), np.zeros(1), np.array([[-2.0], [2.0]]), regression=True)
+    assert np.mean((plain_leaves(sweep_splits(problem, stump, "strict"), X) == 2) == (X[:, 1] > 0)) > 0.95
 
 
 @given(SEEDS)

@@ -75,7 +75,7 @@ def _work(tree: Tree, center: FloatArray | float, spread: FloatArray, unit: Floa
         left_over, terms = means * (1 - means), terms.sum(axis=1, keepdims=True)
     else:  # each leaf's answers, if its columns were normal about their centres
         middle = ((linear.weights * center).sum(axis=2) + linear.bias)[:, :, None]
-        answers = middle + np.linalg.norm(linear.weights * spread, axis=2)[:, :, None] * _NORMAL
+        answers = middle + np.hypot.reduce(linear.weights * spread, axis=2)[:, :, None] * _NORMAL
         if linear.low is not None and linear.high is not None:
             answers = answers.clip(linear.low[:, :, None], linear.high[:, :, None])
         left_over = (answers / unit[:, None]).var(axis=2)

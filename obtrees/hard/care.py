@@ -107,7 +107,8 @@ class Level(NamedTuple):
 
 def climb(problem: Problem, tree: Tree, splits: FloatArray) -> Iterator[Level]:
     """Yield the levels. The caller may rewrite `splits[level.nodes]` and `level.correct` to match."""
-    if splits.shape != (tree.n_nodes, problem.X.shape[1] + 1):
+    width = problem.n_classes if problem.offset is None else problem.offset.shape[1]
+    if tree.n_classes != width or splits.shape != (tree.n_nodes, problem.X.shape[1] + 1):
         raise ValueError("The tree, its splits and the problem do not match.")
     listing, loss = _rows_by_leaf(tree.left, tree.right, problem.route(tree)), problem.row_losses(tree)
     can_predict = classes_below(tree) if problem.objective.counts_mistakes else np.empty((0, 0), bool)

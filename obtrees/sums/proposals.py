@@ -62,6 +62,7 @@ def _on_responses(total: PartialSum, rows: IndexArray, share: FloatArray, **limi
     bend += 0.01 * bend.mean()
     per_case = share @ bend / (share @ problem.n_cases[rows])
     y = -total.slope[rows] / bend[:, None] * np.sqrt(total.slope.shape[1] * per_case / total.dispersion)
+    y /= np.sqrt(total.bend.mean(axis=0) / total.bend.mean() + 1e-3)  # or a rare class would never be heard
     fewest = max(problem.min_cases, int(min(_FEWEST_CASES, problem.n_cases.sum() // _CASES_PER_LEAF)))
     changes = {"y": y, "weight": share * bend / per_case, "n_classes": y.shape[1], "min_cases": fewest}
     return problem.take(rows, share, objective=SquaredError(), alpha=1.0, **changes | limits)
