@@ -23,7 +23,7 @@ def table(n_rows, seed=0):
     """Return a frame of mixed columns, and a score that is mostly a sum of their effects."""
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.normal(size=(n_rows, 4)), columns=list("abcd"))
-    X["kind"], X["town"] = rng.choice(list("xyz"), n_rows), rng.integers(150, size=n_rows).astype(str)
+    X["kind"], X["town"] = rng.choice(list("xyz"), n_rows), pd.Categorical(rng.integers(150, size=n_rows))
     score = X["a"] + np.abs(X["b"]) + X["c"] * (X["kind"] == "x") + np.sin(X["town"].astype(int)) - 0.8
     return X.assign(d=X["d"].mask(rng.random(n_rows) < 0.1)), score.to_numpy() + rng.logistic(size=n_rows) / 2
 
@@ -115,3 +115,12 @@ def test_a_size_path_has_fitted_models_of_rising_size_and_honest_scores(estimato
         path.models[-1].score(X, y) if y is score else -log_loss(y, path.models[-1].predict_proba(X))
     )
     assert path.scores[-1] < on_own_rows
+
+
+def test_a_sum_learns_many_levels_as_well_as_their_plain_means_do():
+    rng = np.random.default_rng(0)
+    town, effects = rng.integers(200, size=6000), rng.normal(size=200)
+    X, y = pd.DataFrame({"town": pd.Categorical(town)}), effects[town] + rng.normal(size=6000) / 2
+    model = TAOBoostingRegressor(random_state=0).fit(X[:4000], y[:4000])
+    plain = pd.Series(y[:4000]).groupby(town[:4000]).mean()[town[4000:]]
+    assert np.mean((model.predict(X[4000:]) - y[4000:]) ** 2) < 1.04 * np.mean((plain - y[4000:]) ** 2)

@@ -280,7 +280,6 @@ def _best_on(path: list[_Candidate], n_cases: FloatArray) -> _Candidate:
 _NO_PENALTY = 1e-9
 _MULTIPLES = 0.2 * 3.0 ** np.arange(10)  # of the held-out loss per case
 _WORSE = 1.5  # standard errors, or times the loss, since a few large losses inflate their own standard error
-_FAR_WORSE = 4  # standard errors; a student averages its teacher's noise away, and so does better than it
 
 
 def choose(problem: Problem, settings: Settings, rng: np.random.Generator) -> Plan:
@@ -296,10 +295,8 @@ def choose(problem: Problem, settings: Settings, rng: np.random.Generator) -> Pl
         alphas += (noise * _MULTIPLES[noise * _MULTIPLES > _NO_PENALTY]).tolist()
     best = _best_on(list(_path(folds, trees, alphas, 1)), n_cases)
 
-    def gives_way(
-        losses: FloatArray, own: FloatArray, is_simpler_rule: bool = False, limit: float = _WORSE
-    ) -> bool:
-        limit = -_CLEARLY_WORSE if best.is_exact and not is_simpler_rule else limit
+    def gives_way(losses: FloatArray, own: FloatArray, is_simpler_rule: bool = False) -> bool:
+        limit = -_CLEARLY_WORSE if best.is_exact and not is_simpler_rule else _WORSE
         return excess(losses, own, n_cases) < limit and losses.sum() < _WORSE * own.sum()
 
     if problem.max_terms != 1 and problem.X.shape[1] > 1:
@@ -311,7 +308,10 @@ def choose(problem: Problem, settings: Settings, rng: np.random.Generator) -> Pl
         ):
             best = oblique
     teacher = _best_teacher(problem, folds, settings.effort, rng) if searches else None
-    if teacher is None or not gives_way(teacher.losses, best.proper_losses, limit=_FAR_WORSE):
+    if teacher is None:
+        return best.plan
+    is_close = not best.is_exact and teacher.losses.sum() < _AS_GOOD * best.proper_losses.sum()
+    if not is_close and not gives_way(teacher.losses, best.proper_losses):
         return best.plan
     return best.plan._replace(teacher=teacher, strength=max(best.plan.strength, _LEAST_STRENGTH))
 

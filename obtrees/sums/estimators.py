@@ -57,7 +57,7 @@ def _nothing(n_features: int, n_outputs: int, weight: float) -> Tree:
     leaf = complete_tree(np.zeros((0, n_features)), np.zeros(0), np.zeros((1, n_outputs)), regression=True)
     return leaf._with(support=np.array([weight]))
 
-# %% ../../nbs/library/sums/estimators.ipynb #99030f31
+# %% ../../nbs/library/sums/estimators.ipynb #0ccc3075
 class Boosting(TAOModel, SumModel):
     """The base of both estimators."""
 
