@@ -213,6 +213,7 @@ def _n_cases(folds: list[Fold]) -> FloatArray:
 _STRENGTHS = STRENGTHS[:5]  # a stronger one would let a needlessly large tree pass for a good one
 _CLEARLY_WORSE = 2.5  # standard errors
 _NEAR_MISSES = 0.03  # of the held-out rows; a tree that fits exactly and misses more has only memorised
+_STRAYS = 0.04  # of a single leaf's mistakes; no slanted split lies exactly on its boundary
 
 
 def _scored(folds: list[Fold], trees: list[Tree], alpha: float, max_terms: int | None) -> _Candidate:
@@ -225,6 +226,11 @@ def _scored(folds: list[Fold], trees: list[Tree], alpha: float, max_terms: int |
         )
     proper = np.hstack(by_fold)
     is_exact = misfit < _NO_PENALTY and np.mean(proper[0] > proper[0].mean() + _NO_PENALTY) < _NEAR_MISSES
+    size = float(np.mean([np.count_nonzero(tree.weights) for tree in trees]))
+    if not folds[0][0].regression and 0 < size**2 <= _n_cases(folds).sum():
+        y, weight = (np.concatenate([getattr(held, name) for _, held in folds]) for name in ("y", "weight"))
+        missed = weight[proper[0] > np.log(2) * weight].sum()
+        is_exact |= missed < _STRAYS * (weight.sum() - np.bincount(y, weight).max())
     best = proper.sum(axis=1).argmin()
     if excess(proper[0], proper[best], _n_cases(folds)) < (_CLEARLY_WORSE if is_exact else 1):
         best = 0
@@ -236,7 +242,6 @@ def _scored(folds: list[Fold], trees: list[Tree], alpha: float, max_terms: int |
     plan = plan._replace(
         shift=folds[0][0].objective.held_out_shift(*map(np.concatenate, zip(*seen, strict=True)))
     )
-    size = float(np.mean([np.count_nonzero(tree.weights) for tree in trees]))
     return _Candidate(plan, np.concatenate(losses), proper[best], size, is_exact)
 
 # %% ../../nbs/library/hard/training.ipynb #92f73cf4
