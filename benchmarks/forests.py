@@ -11,7 +11,6 @@ CASES: list[tuple[str, str, Record]] = [
     ("letter", "sum", {"max_parameters": 27_000}),
     ("mnist", "one tree", {"loss": "zero_one", "max_depth": 8, "alpha": 3}),
     ("letter", "forest", {}),
-    ("letter", "forest", {"n_estimators": 5, "loss": "zero_one", "effort": "high", "alpha": 1}),
     ("letter", "one tree", {}),
     ("letter", "one tree", {"leaves": "linear"}),
     ("letter", "one tree", {"loss": "zero_one", "max_depth": 11, "alpha": 0.2}),

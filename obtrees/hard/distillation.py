@@ -142,8 +142,13 @@ def forest_teacher(folds: list[Fold], rng: np.random.Generator) -> Teacher:
         outputs = mean_outputs(held.X, [(tree, slice(None)) for tree in members], strengths)
         losses.append([held.proper_losses(one) for one in outputs])
     strength, lowest = min(zip(strengths, np.hstack(losses), strict=True), key=lambda pair: pair[1].sum())
-    nat = 2 * lowest.sum() / sum(held.weight.sum() for _, held in folds) if folds[0][0].regression else 1.0
-    trees = [next(shrink(tree, [strength])) for tree in trees]
+    trees, nat = [next(shrink(tree, [strength])) for tree in trees], 1.0
+    if folds[0][0].regression:  # growth counts squared residuals, whatever the loss
+        squares, weight = 0.0, sum(held.weight.sum() for _, held in folds)
+        for (_, held), first in zip(folds, range(0, len(trees), _REGRESSORS), strict=True):
+            outputs = _mean_of(trees[first : first + _REGRESSORS], held.X)
+            squares += held.weight @ np.square(held.objective.residuals(outputs, held.y)).mean(axis=1)
+        nat = 2 * squares / weight
     return Teacher(partial(_mean_of, trees), lowest, 1 / (1 + strength), nat)
 
 # %% ../../nbs/library/hard/distillation.ipynb #c6b0d748

@@ -20,7 +20,7 @@ from ..hard.monotone import with_agreeing_terms, with_ordered_leaves
 from ..hard.objectives import SquaredError
 from ..hard.problem import Problem, node_totals
 from ..hard.pruning import without_empty_branches
-from ..hard.refinement import refine
+from ..hard.starts import search
 from ..hard.tao import sweep
 from .partial import PartialSum
 from .terms import features_of, size_of, slope
@@ -195,7 +195,7 @@ _SCREENED_ROWS = 8000  # what is left to explain is faint, so the columns are ra
 
 
 class Proposer:
-    """Finds the next term of a sum. With `refining`, trees on labels are also refined."""
+    """Finds the next term of a sum. With `refining`, trees on labels get a single tree's whole search."""
 
     def __init__(self, total: PartialSum, rng: np.random.Generator, refining: bool) -> None:
         problem, self.total, self.rng, self.refining = total.problem, total, rng, refining
@@ -240,13 +240,21 @@ class Proposer:
     def _grown(
         self, make: Callable[..., Problem], columns: dict[str, Any], **limits: Any
     ) -> tuple[Problem, Tree]:
-        total, problem = self.total, make(self.total, *_sample(self.total, self.rng), **limits)
-        if (dear := total.budget.of_features * (total.readers == 0) > max(total.room(), 0) / 2).any():
-            problem.X[:, dear] = 0
+        total, problem = (
+            self.total,
+            self._affordable(make(self.total, *_sample(self.total, self.rng), **limits)),
+        )
         n_rows = max(_SCREENED_ROWS // total.slope.shape[1], problem.n_screened())
         return problem, grow(
             problem, single_leaf(problem), self.rng, least_gain=0, n_screened=n_rows, **columns
         )
+
+    def _affordable(self, problem: Problem) -> Problem:
+        """Blank the features whose level scores would take over half of the parameters that are left."""
+        total = self.total
+        if (dear := total.budget.of_features * (total.readers == 0) > max(total.room(), 0) / 2).any():
+            problem.X[:, dear] = 0
+        return problem
 
     def _some_columns(self, favourites: bool = False) -> dict[str, Any]:
         """Return the arguments that limit the columns on which a tree grows."""
@@ -268,11 +276,13 @@ class Proposer:
             columns = self._some_columns(kind == "favourites")
             _, tree = self._grown(_on_responses, columns, max_depth=depth, max_terms=1)
             self.uses = _MEMORY * self.uses + np.count_nonzero(tree.weights, axis=0)
+        elif on_labels and self.refining:
+            rows = _on_labels(self.total, *_sample(self.total, self.rng), max_depth=depth)
+            tree = search(self._affordable(rows), self.rng)
         else:
             problem, tree = self._grown(_on_labels if on_labels else _on_responses, {}, max_depth=depth)
             for _ in range(1 + on_labels):
                 tree = sweep(problem, tree, "relaxed")
-            tree = refine(problem, tree, self.rng) if on_labels and self.refining else tree
         offer = _pruned(self.total, _without_idle_splits(self.total.problem, tree))
         reached = 0 if offer.term is None else offer.term.depth + 1 + on_labels
         self.depths[kind] = min(max(reached, depth - 1, 2), self.deepest)

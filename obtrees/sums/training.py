@@ -145,12 +145,14 @@ def choose(problem: Problem, budget: Budget, settings: Settings, rng: np.random.
         full = _validate(folds, Plan(1.0, settings.max_iter), short, rng)
     else:
         full = _full_steps(folds, budget, settings.max_iter, rng)
-    plan = full.plan._replace(n_rounds=math.ceil(_MORE_FULL * full.plan.n_rounds))
+    as_validated = bool(np.any(full.plan.shift))  # a shift holds only for the run that it was measured on
+    plan = full.plan._replace(n_rounds=math.ceil((1 if as_validated else _MORE_FULL) * full.plan.n_rounds))
     rate = max(settings.rate, _SIZE_AT_RATE * (full.size + 1) / budget.size)
     if full.is_exact or rate > max(_LARGEST_SMALL_RATE, settings.rate) or rate == 1:
         return plan
-    quick = max(min(_HASTE * rate, _LARGEST_SMALL_RATE), rate)
-    more, smaller = _MORE_SMALL * quick / rate, budget._replace(size=budget.size * rate / quick)
+    quick = rate if as_validated else max(min(_HASTE * rate, _LARGEST_SMALL_RATE), rate)
+    more = 1 if as_validated else _MORE_SMALL * quick / rate
+    smaller = budget._replace(size=budget.size * rate / quick)
     small = _validate(folds, Plan(quick, math.ceil(settings.max_iter / more)), smaller, rng)
     n_cases = np.concatenate([held.n_cases for _, held in folds])
     if excess(small.losses, full.losses, n_cases) > _CLEARLY_WORSE:
