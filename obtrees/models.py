@@ -14,8 +14,8 @@ import numpy as np
 
 import obtrees.hard.forests
 import obtrees.hard.tuning
-import obtrees.soft.hardening  # noqa: F401  (these imports register every kind of model)
-import obtrees.sums.estimators
+import obtrees.soft.hardening
+import obtrees.sums.estimators  # noqa: F401  (these imports register every kind of model)
 from .core.routing import apply_tree, tally
 from .core.scaling import Scaling
 from .core.storage import read_model

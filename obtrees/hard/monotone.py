@@ -7,6 +7,7 @@ __all__ = ['directions_to_keep', 'with_agreeing_terms', 'with_ordered_leaves']
 
 # %% ../../nbs/library/hard/monotone.ipynb #8cf317cd
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,8 @@ def _limits(
     left: IndexArray, right: IndexArray, directions: FloatArray, values: FloatArray, weight: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """Return the least and the most that each leaf may give."""
-    low, high, v = np.full(len(left), -np.inf), np.full(len(left), np.inf), values.copy()
+    low, high = np.full(len(left), -np.inf), np.full(len(left), np.inf)
+    v: Any = values.copy()
     below = [[node] for node in range(len(left))]
     for node in range(len(left) - 1, -1, -1):
         if left[node] >= 0:
