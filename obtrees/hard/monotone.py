@@ -59,7 +59,7 @@ def _limits(
             for leaf in lows:
                 b = max(b, float(v[leaf]))
             for _ in range(40 if a < b else 0):
-                excess = 0.0
+                excess: Any = 0.0
                 for leaf in lows:
                     excess += weight[leaf] * max(v[leaf] - (a + b) / 2, 0.0)
                 for leaf in highs:
