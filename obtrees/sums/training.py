@@ -74,6 +74,7 @@ class _Run(NamedTuple):
     size: float
     is_exact: bool = False  # whether the sum has found a rule with no noise
     explained: float = 0.0  # the share of the intercept's loss
+    evidence: float = np.inf  # the standard errors by which the sum beats the intercept
 
 
 def _held_out_runs(totals: list[PartialSum], folds: list[Fold], rng: np.random.Generator) -> Iterator[_Run]:
@@ -108,20 +109,22 @@ def _validate(folds: list[Fold], plan: Plan, budget: Budget, rng: np.random.Gene
     totals, rate = [PartialSum(train, plan.rate, budget, plan.on_labels) for train, _ in folds], plan.rate
     runs = _held_out_runs(totals, folds, rng)
     best, patience = next(runs), max(3 / rate, 10)
-    first_loss = best.losses.sum()
+    start, first_loss = best.losses, best.losses.sum()
     for run in islice(runs, plan.n_rounds):
         if run.is_exact:
             return run._replace(plan=plan._replace(n_rounds=run.plan.n_rounds + 2))
         best = run if run.losses.sum() < best.losses.sum() - _LEAST_PROGRESS * first_loss else best
         if run.plan.n_rounds > 1.25 * best.plan.n_rounds + patience:
             break
-    return best._replace(explained=1 - best.losses.sum() / (first_loss or 1))
+    evidence = excess(start, best.losses, np.concatenate([held.n_cases for _, held in folds]))
+    return best._replace(explained=1 - best.losses.sum() / (first_loss or 1), evidence=evidence)
 
 # %% ../../nbs/library/sums/training.ipynb #d639f84b
 _MOST_FOLDS, _HASTE = 2, 3
 _SIZE_AT_RATE = 3  # times the size with full steps, over the rate: about what small steps come to
 _MORE_FULL, _MORE_SMALL = 1.5, 1.2  # rounds; the garrote keeps further full steps from doing harm
 _LARGEST_SMALL_RATE = 0.3
+_BY_CHANCE = 2  # standard errors; the best of many rounds can gain that much on pure noise
 _SHORT = 1.5  # times the square root of the cases
 _NEARLY_SEPARABLE, _LARGE = 0.8, 1000  # the share of the loss that is explained, and parameters
 _CLEARLY_WORSE = 2.5  # standard errors; the haste of their validation understates small steps
@@ -157,7 +160,8 @@ def choose(problem: Problem, budget: Budget, settings: Settings, rng: np.random.
     n_cases = np.concatenate([held.n_cases for _, held in folds])
     if excess(small.losses, full.losses, n_cases) > _CLEARLY_WORSE:
         return plan
-    return small.plan._replace(rate=rate, n_rounds=math.ceil(more * small.plan.n_rounds))
+    scale = small.plan.scale / (2 if small.evidence < _BY_CHANCE and not as_validated else 1)
+    return small.plan._replace(rate=rate, n_rounds=math.ceil(more * small.plan.n_rounds), scale=scale)
 
 
 def _full_steps(folds: list[Fold], budget: Budget, max_iter: int, rng: np.random.Generator) -> _Run:
