@@ -85,7 +85,7 @@ def _signs(constraints: Any, data: Training) -> FloatArray:
 
 # %% ../../nbs/library/hard/base.ipynb #0344834e
 _DENSE_FROM, _SMALL_TABLE = 1 / 8, 250_000  # the share of cells that are stored; the cells in a megabyte
-_MOST_COLUMNS = 10_000
+_MOST_COLUMNS = 10_000  # so that a hundred nodes take 8 MB
 
 
 def _telling_columns(data: Training) -> IndexArray:

@@ -107,9 +107,8 @@ class Teacher(NamedTuple):
 
 
 def _mean_of(trees: list[Tree], X: FloatArray) -> FloatArray:
-    return reduce(np.add, (leaf_outputs(tree, apply_tree(tree, X, dense=True), X) for tree in trees)) / len(
-        trees
-    )
+    outputs = (leaf_outputs(tree, apply_tree(tree, X, dense=True), X) for tree in trees)
+    return reduce(np.add, outputs) / len(trees)
 
 
 def _members(problem: Problem, rng: np.random.Generator) -> list[Tree]:

@@ -86,14 +86,10 @@ def grow_by(problem: Problem, tree: Tree, choose: Callable[[Groups, IndexArray],
     parents, new_splits, origin = [], [], np.arange(tree.n_nodes)
     while len(nodes) and len(origin) + 2 * len(nodes) <= problem.most_nodes:
         splits, n_nodes = choose(groups, problem.max_depth - depths), len(origin)
-        divides, rows, offsets = (
-            splits.any(axis=1),
-            np.empty_like(groups.rows),
-            np.zeros(2 * len(nodes) + 1, int),
-        )
-        offsets = offsets[
-            : 1 + _divide(problem.rows, (*groups, splits, divides), (rows, offsets), leaf, n_nodes)
-        ]
+        divides, rows = splits.any(axis=1), np.empty_like(groups.rows)
+        offsets = np.zeros(2 * len(nodes) + 1, int)
+        n_children = _divide(problem.rows, (*groups, splits, divides), (rows, offsets), leaf, n_nodes)
+        offsets = offsets[: 1 + n_children]
         parents.append(nodes[divides])
         new_splits.append(splits[divides])
         origin, depths = np.append(origin, origin[parents[-1]].repeat(2)), depths[divides].repeat(2) + 1

@@ -161,6 +161,10 @@ class Problem:
         self._routed[:] = tree.weights, tree.bias, leaf
         return leaf
 
+    def cases_at(self, tree: Tree) -> FloatArray:
+        """Return the number of cases that reach each node."""
+        return sum_upwards(tree, np.bincount(self.route(tree), self.n_cases, tree.n_nodes))
+
     def averages(self, tree: Tree, leaf: IndexArray | None = None) -> Tree:
         """Give every node the support, and the class shares or mean targets, of its rows."""
         leaf = self.route(tree) if leaf is None else leaf

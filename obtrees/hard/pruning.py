@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import FloatArray, IndexArray, kernel
 from ..core.rows import margin_of
-from ..core.tree import Tree, cut, sum_upwards
+from ..core.tree import Tree, cut
 from .care import splits_of, with_splits
 from .problem import Problem
 
@@ -99,7 +99,7 @@ def with_final_splits(problem: Problem, tree: Tree) -> Tree:
     """Return `tree` with enough cases in every leaf, and with no row on any split."""
     while True:
         leaf = problem.route(tree)
-        sizes = sum_upwards(tree, np.bincount(leaf, problem.n_cases, tree.n_nodes))
+        sizes = problem.cases_at(tree)
         if (smaller := without_empty_branches(tree, problem.min_cases - 0.5, sizes)) is tree:
             break
         tree = smaller

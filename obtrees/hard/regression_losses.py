@@ -187,9 +187,8 @@ class Quantile(Objective):
         distance = np.abs(y - scores)
         typical = np.median(distance, axis=0) + 0.1 * distance.mean(axis=0) + 1e-12
         slope = ((y < scores) - self.levels) * (distance > 1e-12)
-        return slope / y.shape[1], np.sqrt(self.levels * (1 - self.levels)) / (distance + typical) / y.shape[
-            1
-        ]
+        bend = np.sqrt(self.levels * (1 - self.levels)) / (distance + typical)
+        return slope / y.shape[1], bend / y.shape[1]
 
     def _pinball(self, residuals: FloatArray) -> FloatArray:
         return residuals * (self.levels - (residuals < 0))

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.tree import Tree, sum_upwards
+from ..core.tree import Tree
 from ..hard.monotone import with_ordered_leaves
 from ..hard.problem import node_totals
 from ..hard.pruning import without_empty_branches
@@ -28,8 +28,7 @@ def _swept(total: PartialSum, term: Tree) -> Tree:
     n_terms = min(int(np.count_nonzero(term.weights, axis=1).max()) + 1, problem.max_terms or term.n_features)
     rest = replace(problem, offset=total.scores - before, alpha=_ALPHA * total.dispersion, max_terms=n_terms)
     new = sweep_splits(rest, term, "strict")
-    size = sum_upwards(new, np.bincount(problem.route(new), problem.n_cases, new.n_nodes))
-    new = without_empty_branches(new._with(support=size), problem.min_cases - 0.5)
+    new = without_empty_branches(new._with(support=problem.cases_at(new)), problem.min_cases - 0.5)
     new = with_ordered_leaves(new, problem.signs)
     scores = total.scores - before + scores_of(new, problem)
     by_chance = _CHANCE_GAIN * total.dispersion * (len(new.splits) + size_of(new) - size_of(term))

@@ -65,10 +65,8 @@ class PartialSum:
     def set_scores(self, scores: FloatArray, loss: float | None = None) -> None:
         self.scores, self.loss = scores, self.loss_at(scores) if loss is None else loss
         slope, bend = self.problem.objective.derivatives(scores, self.problem.y)
-        self.slope, self.bend = (
-            self.problem.weight[:, None] * slope,
-            self.problem.weight[:, None] * bend + 1e-30,
-        )
+        weight = self.problem.weight[:, None]
+        self.slope, self.bend = weight * slope, weight * bend + 1e-30
         self.dispersion = float(np.vdot(self.slope, slope) / self.bend.sum()) + 1e-20
 
     def newton(self, G: FloatArray, H: FloatArray) -> tuple[FloatArray, FloatArray]:

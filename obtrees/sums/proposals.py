@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import BoolArray, FloatArray, IndexArray, kernel
-from ..core.tree import Tree, cut, sum_upwards
+from ..core.tree import Tree, cut
 from ..hard.growth import grow, single_leaf
 from ..hard.monotone import with_agreeing_terms, with_ordered_leaves
 from ..hard.objectives import SquaredError
@@ -26,7 +26,7 @@ from .partial import PartialSum
 from .terms import features_of, size_of, slope
 
 # %% ../../nbs/library/sums/proposals.ipynb #c444ef62
-_CHANCE_GAIN, _OVERHEAD = 0.3, 0.01
+_CHANCE_GAIN, _OVERHEAD = 0.3, 0.01  # what a parameter gains by chance; what keeps the terms few
 
 
 class Proposal(NamedTuple):
@@ -42,11 +42,9 @@ def _merit(total: PartialSum, gain: Any, size: Any, room: Any) -> Any:
     return np.where((size > 0) & (size <= room), merit, 0.0)
 
 # %% ../../nbs/library/sums/proposals.ipynb #53d10979
-_SAMPLE = 0.6  # of the cases
-_FEWEST_CASES, _CASES_PER_LEAF = (
-    5,
-    40,
-)  # in a leaf, since a lone row's response can be huge; fewer in a tiny table
+_SAMPLE = 0.6  # of the cases, so that the trees of small steps differ
+_FEWEST_CASES = 5  # in a leaf, since a lone row's response can be huge
+_CASES_PER_LEAF = 40  # a tiny table may have one case in a leaf for every so many that it holds
 _LABEL_ALPHA = 0.003  # for each entry of a row, so that splits on hundreds of pixels stay sparse
 
 
@@ -99,7 +97,7 @@ def _best_subtree(
     return gain[0], size[0], n_leaves[0], kept
 
 
-_N_PRICES = 12
+_N_PRICES = 12  # about a factor of two apart; the merit changes little between neighbours
 
 
 def _pruned(total: PartialSum, tree: Tree) -> Proposal:
@@ -123,7 +121,7 @@ def _pruned(total: PartialSum, tree: Tree) -> Proposal:
     return Proposal(best, with_ordered_leaves(term, problem.signs))
 
 # %% ../../nbs/library/sums/proposals.ipynb #f0fcd0bd
-_KNOTS = 0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1
+_KNOTS = 0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1  # the outer ones let a slope stop short of wild values
 
 
 def _signed(total: PartialSum, G: FloatArray, columns: Any) -> FloatArray:
@@ -240,11 +238,8 @@ class Proposer:
     def _grown(
         self, make: Callable[..., Problem], columns: dict[str, Any], **limits: Any
     ) -> tuple[Problem, Tree]:
-        total, problem = (
-            self.total,
-            self._affordable(make(self.total, *_sample(self.total, self.rng), **limits)),
-        )
-        n_rows = max(_SCREENED_ROWS // total.slope.shape[1], problem.n_screened())
+        problem = self._affordable(make(self.total, *_sample(self.total, self.rng), **limits))
+        n_rows = max(_SCREENED_ROWS // self.total.slope.shape[1], problem.n_screened())
         return problem, grow(
             problem, single_leaf(problem), self.rng, least_gain=0, n_screened=n_rows, **columns
         )
@@ -283,12 +278,7 @@ class Proposer:
             problem, tree = self._grown(_on_labels if on_labels else _on_responses, {}, max_depth=depth)
             for _ in range(1 + on_labels):
                 tree = sweep(problem, tree, "relaxed")
-        offer = _pruned(self.total, _without_idle_splits(self.total.problem, tree))
+        offer = _pruned(self.total, without_empty_branches(tree, 0, self.total.problem.cases_at(tree)))
         reached = 0 if offer.term is None else offer.term.depth + 1 + on_labels
         self.depths[kind] = min(max(reached, depth - 1, 2), self.deepest)
         return offer
-
-
-def _without_idle_splits(problem: Problem, tree: Tree) -> Tree:
-    size = sum_upwards(tree, np.bincount(problem.route(tree), problem.n_cases, tree.n_nodes))
-    return without_empty_branches(tree, 0, size)

@@ -68,9 +68,7 @@ def in_raw_units(term: Tree, scaling: Scaling) -> tuple[Tree, FloatArray]:
     [column], ends = np.flatnonzero(features_of(term)), None
     v, k = linear.weights[0, :, column], np.abs(linear.weights[0, :, column]).argmax()
     if linear.low is not None and linear.high is not None:
-        ends = _rounded_ends(
-            np.sort((np.array([linear.low[0, k], linear.high[0, k]]) - linear.bias[0, k]) / v[k])
-        )
-    return slope(term.n_features, int(column), v, np.zeros(1), ends)._with(support=term.support), linear.bias[
-        0
-    ]
+        bounds = np.array([linear.low[0, k], linear.high[0, k]])
+        ends = _rounded_ends(np.sort((bounds - linear.bias[0, k]) / v[k]))
+    raw = slope(term.n_features, int(column), v, np.zeros(1), ends)
+    return raw._with(support=term.support), linear.bias[0]

@@ -15,11 +15,12 @@ import numpy as np
 
 from ..arrays import FloatArray
 from ..core.tree import Tree
+from ..core.tree_sum import Link
 from ..hard.distillation import Fold
 from ..hard.growth import grow, single_leaf
 from ..hard.objectives import LogLoss
 from ..hard.problem import Problem, node_totals
-from ..hard.training import excess, validation_folds
+from ..hard.training import excess, held_out, validation_folds
 from .joint import improve
 from .partial import Budget, PartialSum
 from .proposals import Proposer
@@ -27,7 +28,7 @@ from .scores import starting_scores
 from .terms import features_of, scaled, scores_of, size_of
 
 # %% ../../nbs/library/sums/training.ipynb #4f34a07f
-_GROWTH = 1.3
+_GROWTH = 1.3  # times the size between joint passes, so that all of them cost a few times the last
 _MOST_MISSES = 5  # samples in a row that offer no term
 
 
@@ -54,7 +55,7 @@ def rounds(total: PartialSum, rng: np.random.Generator, refining: bool = False) 
         yield
 
 # %% ../../nbs/library/sums/training.ipynb #d4172757
-_SCALES = 1.0, 0.85, 0.7, 0.55
+_SCALES = 1.0, 0.85, 0.7, 0.55  # coarse, so that the held-out rows cannot be overfitted
 _LEAST_PROGRESS = 1e-4  # of the intercept's loss
 
 
@@ -80,7 +81,7 @@ class _Run(NamedTuple):
 def _held_out_runs(totals: list[PartialSum], folds: list[Fold], rng: np.random.Generator) -> Iterator[_Run]:
     """Yield how the sums do on their held-out rows, before the first round and after each."""
     loops, rate, loss = [rounds(total, rng) for total in totals], totals[0].rate, folds[0][1].objective
-    y, weight = (np.concatenate([getattr(held, name) for _, held in folds]) for name in ("y", "weight"))
+    y, weight = held_out(folds, "y"), held_out(folds, "weight")
     sums: list[FloatArray] = [np.zeros((len(held.y), len(totals[0].intercept))) for _, held in folds]
     seen: list[list[Tree]] = [[] for _ in folds]
     for done in count():
@@ -116,17 +117,17 @@ def _validate(folds: list[Fold], plan: Plan, budget: Budget, rng: np.random.Gene
         best = run if run.losses.sum() < best.losses.sum() - _LEAST_PROGRESS * first_loss else best
         if run.plan.n_rounds > 1.25 * best.plan.n_rounds + patience:
             break
-    evidence = excess(start, best.losses, np.concatenate([held.n_cases for _, held in folds]))
+    evidence = excess(start, best.losses, held_out(folds, "n_cases"))
     return best._replace(explained=1 - best.losses.sum() / (first_loss or 1), evidence=evidence)
 
 # %% ../../nbs/library/sums/training.ipynb #d639f84b
-_MOST_FOLDS, _HASTE = 2, 3
+_MOST_FOLDS, _HASTE = 2, 3  # validation would otherwise take most of the fit
 _SIZE_AT_RATE = 3  # times the size with full steps, over the rate: about what small steps come to
 _MORE_FULL, _MORE_SMALL = 1.5, 1.2  # rounds; the garrote keeps further full steps from doing harm
-_LARGEST_SMALL_RATE = 0.3
+_LARGEST_SMALL_RATE = 0.3  # larger steps leave too few terms to average their noise away
 _BY_CHANCE = 2  # standard errors; the best of many rounds can gain that much on pure noise
-_SHORT = 1.5  # times the square root of the cases
-_NEARLY_SEPARABLE, _LARGE = 0.8, 1000  # the share of the loss that is explained, and parameters
+_SHORT = 1.5  # times the square root of the cases: a little more than an exact rule may have
+_NEARLY_SEPARABLE, _LARGE = 0.8, 1000  # share explained, and a size that small terms are slow to reach
 _CLEARLY_WORSE = 2.5  # standard errors; the haste of their validation understates small steps
 
 
@@ -157,7 +158,7 @@ def choose(problem: Problem, budget: Budget, settings: Settings, rng: np.random.
     more = 1 if as_validated else _MORE_SMALL * quick / rate
     smaller = budget._replace(size=budget.size * rate / quick)
     small = _validate(folds, Plan(quick, math.ceil(settings.max_iter / more)), smaller, rng)
-    n_cases = np.concatenate([held.n_cases for _, held in folds])
+    n_cases = held_out(folds, "n_cases")
     if excess(small.losses, full.losses, n_cases) > _CLEARLY_WORSE:
         return plan
     scale = small.plan.scale / (2 if small.evidence < _BY_CHANCE and not as_validated else 1)
@@ -192,7 +193,8 @@ def _filled(fence: Tree, problem: Problem, scores: FloatArray) -> Tree:
     """Return the fence with the best values in its marked leaves, on top of the other terms' `scores`."""
     leaf, width = problem.route(fence), scores.shape[1]
     values, is_marked = np.zeros((fence.n_nodes, width)), fence.values[:, :1] * fence.is_leaf[:, None]
-    longest = np.inf if problem.regression and problem.objective.sum_link is None else 2.0  # in logarithms
+    in_logarithms = not problem.regression or problem.objective.sum_link == Link("exp")
+    longest = 2.0 if in_logarithms else np.inf
     for _ in range(20 if problem.regression else 6):
         derivatives = np.hstack(problem.objective.derivatives(scores + values[leaf], problem.y))
         G, H = np.hsplit(node_totals(fence, leaf, problem.weight[:, None] * derivatives), 2)
@@ -214,18 +216,10 @@ def train(problem: Problem, budget: Budget, settings: Settings, rng: np.random.G
         budget = budget._replace(size=budget.size - size_of(fence) - budget.of_features @ features_of(fence))
     usual = problem.ordinary_part()
     plan = choose(usual, budget, settings, rng)
-    total, n_rounds = (
-        PartialSum(usual, plan.rate, budget, plan.on_labels),
-        min(plan.n_rounds, settings.max_iter),
-    )
-    done = sum(
-        1
-        for _ in zip(
-            problem.steps(n_rounds, "Boosting"),
-            rounds(total, rng, settings.refining or plan.rate == 1),
-            strict=False,
-        )
-    )
+    total = PartialSum(usual, plan.rate, budget, plan.on_labels)
+    steps = problem.steps(min(plan.n_rounds, settings.max_iter), "Boosting")
+    loop = rounds(total, rng, settings.refining or plan.rate == 1)
+    done = sum(1 for _ in zip(steps, loop, strict=False))
     if plan.rate == 1:
         improve(total)
     intercept, terms = total.intercept + plan.shift, [scaled(term, plan.scale) for term in total.terms]
