@@ -235,10 +235,10 @@ class TAOBoostingRegressor(Boosting, TAORegression):
     max_iter : int, default=1000
         The most rounds, each of which adds a term. Held-out rows usually end them sooner.
     effort : "normal" or "high", default="normal"
-        "high" halves the learning rate of "normal", doubles `max_iter`, and refines trees of many classes.
+        "high" halves the learning rate of "normal", and doubles `max_iter`.
     max_depth : int or None, default=None
         The most decision nodes on a path; 1 with `max_terms=1` gives a sum of one-column effects. None
-        allows 7, and one more for each doubling of the classes.
+        allows 7.
     max_leaf_nodes : int or None, default=None
         The most leaves in each tree; None is no limit.
     min_samples_leaf : int or float, default=1

@@ -17,7 +17,7 @@ from ..arrays import BoolArray, FloatArray, IndexArray, kernel
 from ..core.tree import Tree, cut
 from ..hard.growth import grow, single_leaf
 from ..hard.monotone import with_agreeing_terms, with_ordered_leaves
-from ..hard.objectives import SquaredError
+from ..hard.objectives import SquaredError, ZeroOne
 from ..hard.problem import Problem, node_totals
 from ..hard.pruning import without_empty_branches
 from ..hard.starts import search
@@ -37,15 +37,17 @@ class Proposal(NamedTuple):
 
 
 def _merit(total: PartialSum, gain: Any, size: Any, room: Any) -> Any:
-    exponent = 0.3 if total.on_labels else 0.9 if total.rate == 1 else 0.5
-    merit = (gain - _CHANCE_GAIN * size) / np.maximum(size + _OVERHEAD * total.size, 1) ** exponent
+    exponent = 0.2 if total.on_labels else 0.9 if total.rate == 1 else 0.5
+    by_chance = 0 if total.on_labels else _CHANCE_GAIN * size
+    merit = (gain - by_chance) / np.maximum(size + _OVERHEAD * total.size, 1) ** exponent
     return np.where((size > 0) & (size <= room), merit, 0.0)
 
 # %% ../../nbs/library/sums/proposals.ipynb #53d10979
 _SAMPLE = 0.6  # of the cases, so that the trees of small steps differ
 _FEWEST_CASES = 5  # in a leaf, since a lone row's response can be huge
 _CASES_PER_LEAF = 40  # a tiny table may have one case in a leaf for every so many that it holds
-_LABEL_ALPHA = 0.003  # for each entry of a row, so that splits on hundreds of pixels stay sparse
+_LABEL_ALPHA = 0.05  # times the root of a row's entries, so that splits on hundreds of pixels stay sparse
+_ENOUGH_COLUMNS = 250  # a wider table gives each tree some of its columns, and so affords more trees
 
 
 def _sample(total: PartialSum, rng: np.random.Generator) -> tuple[IndexArray, FloatArray]:
@@ -71,8 +73,8 @@ def _on_labels(total: PartialSum, rows: IndexArray, share: FloatArray, **limits:
     doubt = np.abs(total.slope[rows, total.problem.y[rows]]) / total.problem.weight[rows] + 1e-30
     doubt = np.sqrt(doubt) if total.rate == 1 else doubt  # full steps leave very few rows in doubt
     weight = weight * (doubt / np.average(doubt, weights=weight) + 0.05)  # no row is forgotten
-    alpha = _LABEL_ALPHA * total.problem.X.shape[1] * total.problem.density
-    return total.problem.take(rows, share, weight=weight, alpha=alpha, **limits)
+    alpha = _LABEL_ALPHA * np.sqrt(total.problem.X.shape[1] * total.problem.density)
+    return total.problem.take(rows, share, weight=weight, alpha=alpha, objective=ZeroOne(), **limits)
 
 # %% ../../nbs/library/sums/proposals.ipynb #fbb68ce5
 @kernel
@@ -273,6 +275,8 @@ class Proposer:
             self.uses = _MEMORY * self.uses + np.count_nonzero(tree.weights, axis=0)
         elif on_labels and self.refining:
             rows = _on_labels(self.total, *_sample(self.total, self.rng), max_depth=depth)
+            if rows.density == 1 and (width := rows.X.shape[1]) > _ENOUGH_COLUMNS:
+                rows.X[:, self.rng.random(width) > max(_ENOUGH_COLUMNS / width, _COLUMN_SHARE)] = 0
             tree = search(self._affordable(rows), self.rng)
         else:
             problem, tree = self._grown(_on_labels if on_labels else _on_responses, {}, max_depth=depth)

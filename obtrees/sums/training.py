@@ -50,8 +50,10 @@ def rounds(total: PartialSum, rng: np.random.Generator, refining: bool = False) 
             total.terms.append(scaled(term, share))
             total.count(term)
         if total.rate == 1 and (total.size > _GROWTH * improved_at or not share):
+            size = total.size
             improve(total)
             improved_at = total.size
+            misses *= total.size >= size  # a term may fit in the room that was freed
         yield
 
 # %% ../../nbs/library/sums/training.ipynb #d4172757
