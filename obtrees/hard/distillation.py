@@ -244,8 +244,7 @@ def _with_soft_targets(
     return replace(rows, **both, ordinary=np.append(rows.ordinary, np.zeros(len(wild.y))))
 
 # %% ../../nbs/library/hard/distillation.ipynb #66c2e9fd
-_SOFT_PENALTY, _GROWTH_PENALTY = 0.1, 0.3  # times λ; growth pays more, so that the new splits have few terms
-_LEAST_GAIN = 0.7  # nats
+_SOFT_PENALTY = 0.1  # times λ; growth pays in full, so that the new splits have few terms
 _THOROUGH_ROWS, _THOROUGH_COPIES, _THOROUGH_VISITS = 120_000, 24, 140  # as much as ten times the time allows
 
 
@@ -257,7 +256,7 @@ def distil(problem: Problem, tree: Tree, teacher: Teacher, rng: np.random.Genera
     draw = partial(_with_soft_targets, problem, Jitter(problem.ordinary_part(), rng, *plenty), teacher, rng)
     if teacher.thorough:
         tree = search(problem, rng, draw, visits=_THOROUGH_VISITS)
-    rows = draw().penalised(_GROWTH_PENALTY * problem.alpha)
-    tree = grow(rows, rows.relabel(tree), rng, least_gain=_LEAST_GAIN * teacher.nat)
+    rows = draw()
+    tree = grow(rows, rows.relabel(tree), rng, least_gain=teacher.nat)
     rows = replace(rows.penalised(_SOFT_PENALTY * problem.alpha), verbose=problem.verbose)
     return rows, prune_by_cost(rows, tree)

@@ -7,6 +7,7 @@ __all__ = ['f32', 'Jitter', 'refine']
 
 # %% ../../nbs/library/hard/refinement.ipynb #c40fa43e
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -86,6 +87,17 @@ def _move(X: FloatArray, near: IndexArray, sizes: FloatArray, limits: FloatArray
             x[j] = rounded if yes_no[j] else value
 
 # %% ../../nbs/library/hard/refinement.ipynb #1f2cca74
+_DROPOUT = 0.4  # of the entries; from 0.3 to 0.5 does about as well
+
+
+def _with_dropout(problem: Problem, rng: np.random.Generator) -> Problem:
+    X = problem.X.copy()
+    share = _DROPOUT * min(X.shape[1] / problem.n_cases.sum(), 1)
+    X.data *= (rng.random(X.nnz, f32) > share) / f32(1 - share)
+    X.eliminate_zeros()
+    return replace(problem, X=X)
+
+
 _SPREAD = 0.9  # times a neighbour's distance, so that the copies of near rows just fill the gaps between them
 
 
@@ -96,9 +108,8 @@ class Jitter:
         self, problem: Problem, rng: np.random.Generator, enough_rows: int = 20_000, most_copies: int = 4
     ) -> None:
         self.problem, self.rng, X = problem, rng, problem.X
-        self.n_copies = int(np.clip(enough_rows - X.shape[0], 0, most_copies * X.shape[0])) * (
-            problem.density == 1
-        )
+        n_copies = int(np.clip(enough_rows - X.shape[0], 0, most_copies * X.shape[0]))
+        self.n_copies = n_copies if problem.density == 1 else 0
         if self.n_copies:
             low, high = X.min(axis=0), X.max(axis=0)
             self.limits = np.array([low, high, ((low == X) | (high == X)).all(axis=0)])
@@ -113,6 +124,8 @@ class Jitter:
 
     def draw(self) -> Problem:
         """Return the problem with fresh copies after its own rows. Each has the target of its original."""
+        if self.problem.density < 1:
+            return _with_dropout(self.problem, self.rng)
         if not self.n_copies:
             return self.problem
         n_rows, n_cases = len(self.problem.y), self.problem.n_cases
@@ -255,10 +268,7 @@ def _step(
 
 # %% ../../nbs/library/hard/refinement.ipynb #d3745490
 _PEAK_RATE, _WARM_UP_STEPS = 0.3, 20  # the rate rises while the gradients' sizes are learned, then falls to 0
-_SHARE_OF_L1, _SHARE_OF_L2 = (
-    0.3,
-    0.2,
-)  # of the surrogate's penalties; all of them would keep the gates too soft
+_SHARE_OF_L1, _SHARE_OF_L2 = 0.3, 0.2  # of the surrogate's penalties, which would keep the gates too soft
 _CELLS_PER_SHARD = 200_000  # less work than this is not worth a thread
 
 

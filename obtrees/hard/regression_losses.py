@@ -32,8 +32,8 @@ class _Deviance(Objective):
 
     def target_units(self, y: FloatArray, weight: FloatArray) -> tuple[FloatArray, FloatArray]:
         size = np.where(y.any(axis=0), y.max(axis=0), 1)
-        mean = size * np.average(y / size, axis=0, weights=weight)
-        return np.zeros(y.shape[1]), np.where(mean > 0, mean, 1)
+        unit = size * np.sqrt(np.average(np.square(y / size), axis=0, weights=weight))
+        return np.zeros(y.shape[1]), np.where(unit > 0, unit, 1)
 
     def fit_leaves(self, tree: Tree, leaf: IndexArray, X: FloatArray, y: Any, weight: FloatArray) -> Tree:
         return tree
@@ -74,7 +74,8 @@ class Poisson(_Deviance):
         return xlogy(y, y / means) - y + means
 
     def fit_leaves(self, tree: Tree, leaf: IndexArray, X: FloatArray, y: Any, weight: FloatArray) -> Tree:
-        floor = _PRIOR / (tree.support[:, None] + _PRIOR)
+        overall = np.where(tree.values[0] > 0, tree.values[0], 1)
+        floor = overall * _PRIOR / (tree.support[:, None] + _PRIOR)
         return tree._with(values=np.where(tree.values > 0, tree.values, floor))
 
     def final_leaves(self, tree: Tree, shrunk: Tree, *rows: Any) -> Tree:

@@ -60,11 +60,16 @@ _ENOUGH_ROWS = 24_000  # to find a tree's shape; a larger table gives the rounds
 
 
 def search(
-    problem: Problem, rng: np.random.Generator, draw: Callable[[], Problem] | None = None, **refinement: int
+    problem: Problem,
+    rng: np.random.Generator,
+    draw: Callable[[], Problem] | None = None,
+    *,
+    bold: bool = True,
+    **refinement: int,
 ) -> Tree:
     """Return a good start for TAO. `draw` may supply other rows than the problem's own to search on."""
-    bold, last = problem.penalised(_SHARE_OF_PENALTY * problem.alpha), np.inf
-    rows = bold if draw is None else draw().penalised(bold.alpha)
+    own, last = problem.penalised((_SHARE_OF_PENALTY if bold else 1) * problem.alpha), np.inf
+    rows = own if draw is None else draw().penalised(own.alpha)
     if draw is None and (share := max(_ENOUGH_ROWS / len(rows.y), 0.25)) < 1:
         rows = rows.part(1.0 * (rng.random(len(rows.y)) < share))
     tree = single_leaf(rows)
@@ -73,9 +78,9 @@ def search(
         if (value := objective(rows, tree)) >= (1 - _LEAST_PROGRESS) * last:
             break
         last = value
-    if len(rows.y) < len(bold.y):
-        tree = regrow(bold, tree, rng)
-    tree = refine(bold, tree, rng, draw, **refinement)
+    if len(rows.y) < len(own.y):
+        tree = regrow(own, tree, rng)
+    tree = refine(own, tree, rng, draw, **refinement)
     return _pruned(rows if draw else problem, tree, rng)
 
 # %% ../../nbs/library/hard/starts.ipynb #faf8b3ea

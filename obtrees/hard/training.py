@@ -83,19 +83,21 @@ def train(
 
 
 def _one_tree(problem: Problem, settings: Settings, plan: Plan, rng: np.random.Generator) -> Trained:
-    tree = _start(problem, settings, rng)
+    tree = _start(problem, settings, plan, rng)
     rows, tree = distil(problem, tree, plan.teacher, rng) if plan.teacher else (problem, tree)
     tree, history = descend(rows, tree, settings.max_iter, settings.rule)
     tree = with_final_splits(problem, with_agreeing_terms(prune_by_cost(rows, tree), problem.signs))
     return Trained(estimate_leaves(problem, tree, plan.strength, rows, plan.shift), plan.alpha, history)
 
 
-def _start(problem: Problem, settings: Settings, rng: np.random.Generator) -> Tree:
+def _start(problem: Problem, settings: Settings, plan: Plan, rng: np.random.Generator) -> Tree:
     if isinstance(settings.start, Tree):
         return given_start(problem, settings.start, rescale=not settings.resume)
     if settings.start == "random":
         return random_start(problem, problem.max_depth, rng)
-    return cart_start(problem, rng) if settings.start == "cart" else search(problem, rng)
+    if settings.start == "cart":
+        return cart_start(problem, rng)
+    return search(problem, rng, bold=plan.teacher is None)
 
 # %% ../../nbs/library/hard/training.ipynb #612ee16e
 _MOST_SEARCHES, _LEAVES_IN_ALL = 8, 64  # larger trees take longer, and differ less in their decisions
@@ -295,7 +297,8 @@ def choose(problem: Problem, settings: Settings, rng: np.random.Generator) -> Pl
     teacher = _best_teacher(problem, folds, settings.effort, rng) if searches else None
     if teacher is None:
         return best.plan
-    is_close = not best.is_exact and teacher.losses.sum() < _AS_GOOD * best.proper_losses.sum()
+    has_use = best.size > 0 and not best.is_exact
+    is_close = has_use and teacher.losses.sum() < _AS_GOOD * best.proper_losses.sum()
     if not is_close and not gives_way(teacher.losses, best.proper_losses):
         return best.plan
     return best.plan._replace(teacher=teacher, strength=max(best.plan.strength, _LEAST_STRENGTH))

@@ -43,9 +43,10 @@ def _finished(trained: Trained, data: Training, problem: Problem) -> TreeSum:
         shift, factor = (np.log(factor), np.ones(1)) if link.name == "exp" else (shift, factor)
     is_readable = sum(map(size_of, trained.terms)) <= _READABLE
     for term in trained.terms:
-        term = clear_of_rows(problem, term) if term.n_nodes > 1 else term
         support = sum_upwards(term, np.bincount(problem.route(term), problem.weight, term.n_nodes))
-        term, constant = in_raw_units(with_counts(term._with(support=support), data, problem), data.scaling)
+        term = with_counts(term._with(support=support), data, problem)
+        term = clear_of_rows(problem, term) if term.n_nodes > 1 else term
+        term, constant = in_raw_units(term, data.scaling)
         term = rounded(term, data, problem) if is_readable and term.n_nodes > 1 else term
         intercept = intercept + constant
         terms.append(replace(scaled(term, factor)))

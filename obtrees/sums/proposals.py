@@ -52,7 +52,10 @@ _ENOUGH_COLUMNS = 250  # a wider table gives each tree some of its columns, and 
 
 def _sample(total: PartialSum, rng: np.random.Generator) -> tuple[IndexArray, FloatArray]:
     n_cases = np.maximum(np.rint(total.problem.n_cases), 1).astype(np.int64)
-    share = np.ones(len(n_cases)) if total.rate == 1 else rng.binomial(n_cases, _SAMPLE) / n_cases
+    share, several = np.ones(len(n_cases)), np.flatnonzero(n_cases > 1)
+    if total.rate < 1:  # binomial draws are slow
+        share = 1.0 * (rng.random(len(share)) < _SAMPLE)
+        share[several] = rng.binomial(n_cases[several], _SAMPLE) / n_cases[several]
     rows = np.flatnonzero(share) if share.any() else np.arange(len(share))
     return rows, np.where(share[rows] > 0, share[rows], 1)
 

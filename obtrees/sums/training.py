@@ -143,7 +143,8 @@ class Settings(NamedTuple):
 
 def choose(problem: Problem, budget: Budget, settings: Settings, rng: np.random.Generator) -> Plan:
     """Return the plan that the held-out cases ask for."""
-    if not (folds := validation_folds(problem, rng, most_rows=np.inf)[:_MOST_FOLDS]):
+    n_folds = _MOST_FOLDS if problem.objective.estimates_averages else None  # a quantile needs many rows
+    if not (folds := validation_folds(problem, rng, most_rows=np.inf)[:n_folds]):
         return Plan(1.0, settings.max_iter)
     is_free = budget.size == np.inf and settings.rate < 1
     if is_free:  # full steps then matter only if they find a short rule
