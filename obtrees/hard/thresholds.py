@@ -217,11 +217,20 @@ _MOST_TRIES = 100  # columns that turn out to have no allowed cut
 
 
 class Screening(NamedTuple):
-    """How many rows the histograms read, the least weight on a side, and the columns' signs, if any."""
+    """How to look for a column.
+
+    Attributes
+    ----------
+    n_rows : how many rows the histograms read.
+    min_weight : the least weight on a side.
+    signs : the columns' signs, if any.
+    closeness : the share of the best column's rough gain that a runner-up needs, to be sorted too.
+    """
 
     n_rows: int
     min_weight: float
     signs: FloatArray
+    closeness: float = 0.0
 
 
 @kernel
@@ -231,18 +240,18 @@ def best_column(
     """Return the gain (-inf if there is no cut), the column and the threshold of the best single column."""
     sample = sample_rows(node, how.n_rows)
     gains = _rough_gains(_histograms(part_of(X, sample.rows, columns), sample), node.criterion)
-    best, values, n_cuts = (-np.inf, 0, 0.0), np.empty(len(node.rows), f32), 0
+    best, values, n_cuts, least = (-np.inf, 0, 0.0), np.empty(len(node.rows), f32), 0, 0.0
     for _ in range(min(len(columns), _MOST_TRIES)):
         leader = 0
         for c in range(len(columns)):
             leader = c if gains[c] > gains[leader] else leader
-        if n_cuts == _FINALISTS or gains[leader] < 0:
+        if n_cuts == _FINALISTS or gains[leader] < least:
             break
         for i in range(len(values)):
             values[i] = cell(X, node.rows[i], columns[leader])
         sign = how.signs[columns[leader]] if len(how.signs) else 0.0
-        gains[leader], (gain, threshold) = -1, best_cut(values, node, how.min_weight, sign)
-        n_cuts += gain > -np.inf
+        gain, threshold = best_cut(values, node, how.min_weight, sign)
         if gain > best[0]:
-            best = gain, columns[leader], threshold
+            best, least = (gain, columns[leader], threshold), how.closeness * gains[leader]
+        gains[leader], n_cuts = -1, n_cuts + (gain > -np.inf)
     return best

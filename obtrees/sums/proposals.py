@@ -194,6 +194,7 @@ _DEPTH = 6  # levels, beyond those that it takes to give each class a leaf
 _FAVOURITES, _FAVOURED = 3, 1 / 3  # columns, and the share of the small steps that keep to them
 _MEMORY = 0.97  # a split is half forgotten after about twenty trees
 _COLUMN_SHARE = 1 / 3  # at each node of a small step, so that its trees differ
+_CLOSENESS = 0.75  # sorting every runner-up takes a quarter longer, and a small step need not be the best
 _SCREENED_ROWS = 8000  # what is left to explain is faint, so the columns are ranked on many rows
 
 
@@ -245,9 +246,8 @@ class Proposer:
     ) -> tuple[Problem, Tree]:
         problem = self._affordable(make(self.total, *_sample(self.total, self.rng), **limits))
         n_rows = max(_SCREENED_ROWS // self.total.slope.shape[1], problem.n_screened())
-        return problem, grow(
-            problem, single_leaf(problem), self.rng, least_gain=0, n_screened=n_rows, **columns
-        )
+        how = {"least_gain": 0, "n_screened": n_rows, "closeness": _CLOSENESS * (self.total.rate < 1)}
+        return problem, grow(problem, single_leaf(problem), self.rng, **how | columns)
 
     def _affordable(self, problem: Problem) -> Problem:
         """Blank the features whose level scores would take over half of the parameters that are left."""
