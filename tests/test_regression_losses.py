@@ -24,6 +24,15 @@ def test_poisson_finds_the_rates_behind_counts_with_exposure(make):
     assert np.isclose(model.predict(X) @ years, counts.sum(), rtol=0.05)
 
 
+@both
+@pytest.mark.parametrize("seed", range(2))
+def test_rare_events_in_short_exposures_are_not_taken_for_signal(make, seed):
+    X, rng = rows(10_000, seed)
+    years = rng.uniform(0.003, 1, 10_000)
+    model = make(loss="poisson", random_state=0).fit(X, rng.poisson(0.15 * years) / years, years)
+    assert np.abs(np.log(model.predict(rows(2000, 9)[0]) / 0.15)).mean() < 0.1
+
+
 @pytest.mark.parametrize(
     "model",
     [TAORegressor(), TAOBoostingRegressor(), TAORegressorCV(cv=2), TAOForestRegressor(3, leaves="constant")],

@@ -50,3 +50,10 @@ def test_memory_follows_the_entries_and_not_the_columns():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert accuracy > 0.9 and peak < 0.05 * 8 * np.prod(X.shape)
+
+
+def test_an_exact_plane_through_many_sparse_rows_is_not_blurred():
+    rng = np.random.default_rng(0)
+    X, normal = sparse.random_array((8000, 200), density=0.08, rng=rng, format="csr"), rng.normal(size=200)
+    y = X @ normal > 0.5
+    assert TAOClassifier(random_state=0).fit(X[:4000], y[:4000]).score(X[4000:], y[4000:]) > 0.95
