@@ -54,7 +54,7 @@ def _sample(total: PartialSum, rng: np.random.Generator) -> tuple[IndexArray, Fl
     n_cases = np.maximum(np.rint(total.problem.n_cases), 1).astype(np.int64)
     share, several = np.ones(len(n_cases)), np.flatnonzero(n_cases > 1)
     if total.rate < 1:  # binomial draws are slow
-        share = 1.0 * (rng.random(len(share)) < _SAMPLE)
+        share[:] = rng.random(len(share)) < _SAMPLE
         share[several] = rng.binomial(n_cases[several], _SAMPLE) / n_cases[several]
     rows = np.flatnonzero(share) if share.any() else np.arange(len(share))
     return rows, np.where(share[rows] > 0, share[rows], 1)
@@ -246,8 +246,8 @@ class Proposer:
     ) -> tuple[Problem, Tree]:
         problem = self._affordable(make(self.total, *_sample(self.total, self.rng), **limits))
         n_rows = max(_SCREENED_ROWS // self.total.slope.shape[1], problem.n_screened())
-        how = {"least_gain": 0, "n_screened": n_rows, "closeness": _CLOSENESS * (self.total.rate < 1)}
-        return problem, grow(problem, single_leaf(problem), self.rng, **how | columns)
+        how = columns | {"n_screened": n_rows, "closeness": _CLOSENESS * (self.total.rate < 1)}
+        return problem, grow(problem, single_leaf(problem), self.rng, least_gain=0, **how)
 
     def _affordable(self, problem: Problem) -> Problem:
         """Blank the features whose level scores would take over half of the parameters that are left."""
@@ -278,7 +278,8 @@ class Proposer:
             self.uses = _MEMORY * self.uses + np.count_nonzero(tree.weights, axis=0)
         elif on_labels and self.refining:
             rows = _on_labels(self.total, *_sample(self.total, self.rng), max_depth=depth)
-            if rows.density == 1 and (width := rows.X.shape[1]) > _ENOUGH_COLUMNS:
+            width, may_be_a_rule = rows.X.shape[1], self.total.is_small  # which needs its own few columns
+            if rows.density == 1 and width > _ENOUGH_COLUMNS and not may_be_a_rule:
                 rows.X[:, self.rng.random(width) > max(_ENOUGH_COLUMNS / width, _COLUMN_SHARE)] = 0
             tree = search(self._affordable(rows), self.rng)
         else:
