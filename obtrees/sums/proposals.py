@@ -246,8 +246,9 @@ class Proposer:
     ) -> tuple[Problem, Tree]:
         problem = self._affordable(make(self.total, *_sample(self.total, self.rng), **limits))
         n_rows = max(_SCREENED_ROWS // self.total.slope.shape[1], problem.n_screened())
-        how = columns | {"n_screened": n_rows, "closeness": _CLOSENESS * (self.total.rate < 1)}
-        return problem, grow(problem, single_leaf(problem), self.rng, least_gain=0, **how)
+        tree, closeness = single_leaf(problem), _CLOSENESS * (self.total.rate < 1)
+        tree = grow(problem, tree, self.rng, least_gain=0, n_screened=n_rows, closeness=closeness, **columns)
+        return problem, tree
 
     def _affordable(self, problem: Problem) -> Problem:
         """Blank the features whose level scores would take over half of the parameters that are left."""

@@ -30,6 +30,7 @@ from .terms import features_of, scaled, scores_of, size_of
 # %% ../../nbs/library/sums/training.ipynb #4f34a07f
 _GROWTH = 1.3  # times the size between joint passes, so that all of them cost a few times the last
 _MOST_MISSES = 5  # samples in a row that offer no term
+_SPARE = 0.05  # of the size; less room than this is not worth another search
 
 
 def rounds(total: PartialSum, rng: np.random.Generator, refining: bool = False) -> Iterator[None]:
@@ -39,12 +40,12 @@ def rounds(total: PartialSum, rng: np.random.Generator, refining: bool = False) 
     while misses < (2 if total.rate == 1 else _MOST_MISSES):
         if total.fits_exactly and (total.is_small or not total.on_labels):  # further votes still help
             return
+        if total.on_labels and total.room() < _SPARE * total.size:
+            return
         term = propose()
-        share = (
-            0.0
-            if term is None
-            else total.rate * total.move(total.rate * scores_of(term, total.problem), slack)
-        )
+        share = 0.0
+        if term is not None:
+            share = total.rate * total.move(total.rate * scores_of(term, total.problem), slack)
         misses = 0 if share else misses + 1
         if term is not None and share:
             total.terms.append(scaled(term, share))
@@ -53,7 +54,7 @@ def rounds(total: PartialSum, rng: np.random.Generator, refining: bool = False) 
             size = total.size
             improve(total)
             improved_at = total.size
-            misses *= total.size >= size  # a term may fit in the room that was freed
+            misses *= total.size > (1 - _SPARE) * size  # a term may fit in the room that was freed
         yield
 
 # %% ../../nbs/library/sums/training.ipynb #d4172757
