@@ -27,16 +27,20 @@ def _compare(X: FloatArray, a: int, b: int) -> int:
 
 @kernel
 def _rank_rows(X: FloatArray, order: IndexArray, spare: IndexArray, rank: IndexArray) -> None:
-    """Merge-sort the row numbers in `order`, and fill `rank`, which starts as zeros."""
+    """Merge-sort the nearly sorted row numbers in `order`, and fill `rank`, which starts as zeros."""
     n_rows, run = len(X), 1
     while run < n_rows:
-        for start in range(0, n_rows, 2 * run):
-            middle, end = min(start + run, n_rows), min(start + 2 * run, n_rows)
-            i, j = start, middle
+        for start in range(0, n_rows - run, 2 * run):
+            i, middle, end = start, start + run, min(start + 2 * run, n_rows)
+            if _compare(X, order[middle - 1], order[middle]) <= 0:
+                continue
+            j = middle
             for k in range(start, end):
                 first = j == end or (i < middle and _compare(X, order[i], order[j]) <= 0)
                 spare[k], i, j = order[i if first else j], i + first, j + (not first)
-        order, spare, run = spare, order, 2 * run
+            for k in range(start, end):
+                order[k] = spare[k]
+        run *= 2
     for k in range(1, n_rows):
         rank[order[k]] = rank[order[k - 1]] + _compare(X, order[k], order[k - 1])
 
@@ -46,9 +50,8 @@ def _row_ranks(values: Any) -> IndexArray:
     if sparse.issparse(values):
         values = values @ np.random.default_rng(0).random((values.shape[1], 2))
     X, rank = values.reshape(len(values), -1), np.zeros(len(values), np.int64)
-    _rank_rows(
-        frozen(X, np.float32 if X.dtype == np.float32 else np.float64), np.arange(len(X)), rank.copy(), rank
-    )
+    X = frozen(X, np.float32 if X.dtype == np.float32 else np.float64)
+    _rank_rows(X, X[:, 0].argsort(), rank.copy(), rank)
     return rank
 
 # %% ../../nbs/library/core/copies.ipynb #3cee26af

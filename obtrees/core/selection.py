@@ -28,4 +28,5 @@ def select(losses: Any, counts: Any = 1.0, *, z: float = 0.5, slack: float = 0.0
     """
     losses = np.asarray(losses, dtype=np.float64)
     gaps = losses - losses[losses.sum(axis=1).argmin()]
-    return int(np.argmax(gaps.sum(axis=1) <= z * standard_error(gaps, counts) + slack))
+    margin = z * standard_error(gaps, counts) if z else 0.0
+    return int(np.argmax(gaps.sum(axis=1) <= margin + slack))

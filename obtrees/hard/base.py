@@ -229,6 +229,8 @@ def with_counts(tree: Tree, data: Training, problem: Problem, seen: Any = True) 
 
 def rounded(tree: Tree, data: Training, problem: Problem) -> Tree:
     """Return a tree in raw units with round numbers, unless that would alter the signs of constraints."""
-    neat = round_tree(tree, take_rows(data.X, np.unique(data.source)), data.encoding, data.scaling)
+    neat = round_tree(
+        tree, take_rows(data.X, np.flatnonzero(np.bincount(data.source))), data.encoding, data.scaling
+    )
     new, old = (one.weights[:, np.flatnonzero(problem.signs)] for one in (neat, tree))
     return neat if ((new == 0) | (np.sign(new) == np.sign(old))).all() else tree

@@ -58,7 +58,7 @@ class Run:
 
     def train_on(self, share: FloatArray) -> None:
         """Let further rounds see this share of each row."""
-        self.weight, self.counts = share * self.problem.weight, share * self.problem.counts
+        self.counts = share * self.problem.counts
 
     def room(self, features: Any = False) -> float:
         """Return the parameters that are left, once any further `features` are paid for."""
@@ -67,12 +67,12 @@ class Run:
     def step(self, n_terms: int = 2) -> None:
         """Make one round, which adds at most `n_terms`."""
         problem, offers = self.problem, dict[int, Any]()
-        at = derivatives_at(problem, self.scores, self.weight, self.counts)
+        at = derivatives_at(problem, self.scores, self.counts)
         goal = Goal(_EXPONENT, float(self.size), self.room(), float(problem.max_leaves or np.inf), False)
         first, second, *_ = sorted(self.merits, key=lambda kind: -self.merits[kind])
         kinds = [first, second if self.merits[second] >= 0.8 * self.merits[first] else first]
         shares = (
-            min(_ROW_SHARE, max(_ENOUGH_ROWS / len(self.counts), 0.1)),
+            min(_ROW_SHARE, _ENOUGH_ROWS / len(self.counts)),
             max(_COLUMN_SHARE, 4 / len(self.read)),
         )
 
@@ -100,7 +100,9 @@ class Run:
 
     def keep(self, n_terms: int) -> None:
         """Take back all terms but the first `n_terms`."""
-        self.scores -= scores_of(self.terms[n_terms:], self.problem.X, len(self.intercept))
+        self.scores -= scores_of(
+            self.terms[n_terms:], self.problem.X, len(self.intercept), self.problem.n_jobs
+        )
         del self.terms[n_terms:]
         self.size = sum(term.size for term in self.terms)
         self.read = np.any([term.features for term in self.terms] or [self.read & False], axis=0)
@@ -110,11 +112,16 @@ def _without_columns(problem: Problem) -> Problem:
     return replace(problem, X=np.zeros((len(problem.y), 1), np.float32), signs=problem.signs[:0])
 
 
-def scores_of(terms: list[Term], X: Any, n_outputs: int) -> FloatArray:
+def scores_of(terms: list[Term], X: Any, n_outputs: int, n_jobs: int = 1) -> FloatArray:
     """Return what the `terms` add to the scores of the scaled float32 rows `X`."""
-    scores, rows = np.zeros((X.shape[0], n_outputs)), kernel_rows(X)
-    for term in terms:
-        term.add_to(scores, term.positions(rows))
+    scores = np.zeros((X.shape[0], n_outputs))
+
+    def work(first: int, last: int) -> None:
+        rows = kernel_rows(X[first:last])
+        for term in terms:
+            term.add_to(scores[first:last], term.positions(rows))
+
+    in_row_ranges(work, len(scores), len(terms), n_jobs)
     return scores
 
 # %% ../../nbs/library/hard/boosting.ipynb #30847ca8

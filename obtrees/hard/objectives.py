@@ -167,19 +167,19 @@ def _log_loss_derivatives(
 ) -> None:
     """Fill in both derivatives. On entry `gradient` holds exp(-|score|), or exp(score - the largest)."""
     width = scores.shape[1]
+    if width == 1:
+        for row in range(len(y)):
+            p = max(gradient[row, 0], scores[row, 0] > 0) / (1 + gradient[row, 0])
+            gradient[row, 0], hessian[row, 0] = p - y[row], max(p * (1 - p), MIN_HESSIAN * abs(p - y[row]))
+        return
     for row in range(len(y)):
-        total = 1.0 if width == 1 else 0.0
+        total = 0.0
         for k in range(width):
             total += gradient[row, k]
         for k in range(width):
-            p = (1.0 if width == 1 and scores[row, 0] > 0 else gradient[row, k]) / total
-            g = (p - (y[row] == k + (width == 1))) * (
-                width != 2 or k == 1
-            )  # of two scores, the first stays as it is
-            gradient[row, k], hessian[row, k] = (
-                g,
-                max(p * (1 - p) * (width != 2 or k == 1), MIN_HESSIAN * abs(g)),
-            )
+            p, moves = gradient[row, k] / total, width > 2 or k == 1  # of two scores, the first is fixed
+            g = (p - (y[row] == k)) * moves
+            gradient[row, k], hessian[row, k] = g, max(p * (1 - p) * moves, MIN_HESSIAN * abs(g))
 
 
 class LogLoss(Objective):

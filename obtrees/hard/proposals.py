@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import BoolArray, FloatArray, IndexArray, strict
-from ..core.rows import cell
+from ..core.rows import cell, kernel_rows
 from ..core.tree import LinearLeaves, Tree, cut
-from .bins import binned
+from .bins import Bins, binned, bins_of
 from .histograms import Limits, Splits, best_slope, fill_histogram, find_leaves, grow_tree
 from .monotone import with_ordered_leaves
 from .problem import Problem
@@ -64,10 +64,8 @@ def _weigh(
 _BLOCK_CELLS = 32_768  # whose temporary arrays stay in the cache
 
 
-def derivatives_at(
-    problem: Problem, scores: FloatArray, weight: FloatArray, counts: FloatArray
-) -> Derivatives:
-    """Return the derivatives of the problem's loss, for rows of this `weight` and these `counts`."""
+def derivatives_at(problem: Problem, scores: FloatArray, counts: FloatArray) -> Derivatives:
+    """Return the derivatives of the problem's loss, with these `counts` of its rows' observations."""
     size, both = max(_BLOCK_CELLS // scores.shape[1], 1024), np.empty((2, *scores.shape))
     sums = np.zeros((-(-len(scores) // size), 2))
 
@@ -78,7 +76,8 @@ def derivatives_at(
                 np.ascontiguousarray(d, np.float64)
                 for d in problem.objective.derivatives(scores[own], problem.y[own])
             )
-            sums[block] = _weigh(found, weight[own], counts[own], both[:, own])
+            weight = problem.weight[own] * (counts[own] / problem.counts[own])
+            sums[block] = _weigh(found, weight, counts[own], both[:, own])
 
     in_row_ranges(work, len(sums), 16 * _BLOCK_CELLS, problem.n_jobs)
     squares, total = sums.sum(axis=0)
@@ -247,9 +246,10 @@ def _node_sums(
     left: IndexArray,
     leaf: IndexArray,
     rows: tuple[FloatArray, FloatArray],
-    more: tuple[FloatArray, FloatArray],
+    counts: FloatArray,
+    weight: FloatArray,
 ) -> FloatArray:
-    """Return each node's sums of the two (rows, outputs) arrays, and then of the two (rows,) arrays."""
+    """Return each node's sums of the two (rows, outputs) arrays, and then of the counts and weights."""
     width = rows[0].shape[1]
     sums = np.zeros((len(left), 2 * width + 2))
     for row in range(len(leaf)):
@@ -257,8 +257,8 @@ def _node_sums(
         for k in range(width):
             sums[at, k] += rows[0][row, k]
             sums[at, width + k] += rows[1][row, k]
-        sums[at, 2 * width] += more[0][row]
-        sums[at, 2 * width + 1] += more[1][row]
+        sums[at, 2 * width] += counts[row]
+        sums[at, 2 * width + 1] += weight[row]
     for node in range(len(left) - 1, -1, -1):
         for k in range(sums.shape[1] if left[node] >= 0 else 0):
             sums[node, k] = sums[left[node], k] + sums[left[node] + 1, k]
@@ -276,26 +276,33 @@ def _stand_ins(left: IndexArray, kept: BoolArray) -> tuple[IndexArray, int]:
 
 # %% ../../nbs/library/hard/proposals.ipynb #e7920ffd
 _BAND_ROWS = 40
+_SCATTERED = 0.25  # a sample of a smaller share of the rows is copied together
 _MOST_GRADIENTS, _FEWEST_ROWS, _DEPTH = 4, 5, 6  # levels, beyond those that give each class a leaf
 
 
 @strict
 def _fill_channels(
-    at: Derivatives, mix: FloatArray, counts: FloatArray, rows: IndexArray, out: FloatArray
+    at: Derivatives,
+    mix: FloatArray,
+    counts: FloatArray,
+    rows: IndexArray,
+    places: IndexArray,
+    out: FloatArray,
 ) -> None:
+    """Write the channels of the `rows` at their `places` in `out`."""
     (n_outputs, D), scale = mix.shape, 1 / at.dispersion
-    for row in rows:
-        hessian = 0.0
+    for i, row in enumerate(rows):
+        place, hessian = places[i], 0.0
         for c in range(D):
             total = 0.0
             for k in range(n_outputs):
                 total += mix[k, c] * at.gradient[row, k]
-            out[row, c] = scale * total
+            out[place, c] = scale * total
         for k in range(n_outputs):
             hessian += at.hessian[row, k]
-        out[row, D] = scale * hessian / n_outputs
+        out[place, D] = scale * hessian / n_outputs
         if out.shape[1] > D + 1:
-            out[row, D + 1] = counts[row]
+            out[place, D + 1] = counts[row]
 
 
 class Search(NamedTuple):
@@ -337,46 +344,59 @@ class Engine:
         rng: np.random.Generator,
     ) -> tuple[Term, Any] | None:
         """Return the best term of a kind at its full step, and the rows' positions in it; or None."""
+        problem, (data, rows) = self.problem, self._sample(at, counts, how.row_share, rng)
+        limits = self._limits(kind, at, counts.sum(), how)
+        sums = np.empty((limits.max_depth, len(self.bins.low) + 1, data[2].shape[1]))
+        if kind == "slope":
+            fill_histogram(*data[1:], rows, sums[0])
+            column, low, high = best_slope(self.bins, sums[0], limits, 3.0**goal.exponent)
+            return self._slope(column, low, high, at, goal)
+        size = 2 ** (limits.max_depth + 1)
+        planes = np.zeros((size * (limits.max_terms > 1), problem.X.shape[1] + 1), np.float32)
+        shape = Splits(np.empty(size, np.int64), np.zeros(size, np.int64), np.zeros(size, np.float32), planes)
+        n_nodes = grow_tree(data, rows, limits, rng.integers(2**31), sums, shape)
+        shape = Splits._make(part[:n_nodes].copy() for part in shape)
+        shape.column[shape.left < 0] = 0
+        return self._pruned(shape, at, counts, goal) if n_nodes > 1 else None
+
+    def _sample(
+        self, at: Derivatives, counts: FloatArray, share: float, rng: np.random.Generator
+    ) -> tuple[tuple[Any, Bins, FloatArray], IndexArray]:
+        """Return a table with its bins and its channels, and the rows of it that are a random `share`."""
         problem, n_outputs, D = self.problem, at.gradient.shape[1], self.n_gradients
         mix = np.ones((1, 1))
         if n_outputs > 1:
             totals = at.hessian[:: len(counts) // 2000 + 1].sum(axis=0) + 1e-300
             mix = np.eye(D) if n_outputs == D else np.linalg.qr(rng.normal(size=(n_outputs, D)))[0]
             mix = mix / np.sqrt(totals / totals.mean() + 1e-3)[:, None]
-        chance = rng.random(len(counts), np.float32) if how.row_share < 1 else 0
-        rows = (
-            np.flatnonzero(chance < how.row_share * counts) if how.row_share < 1 else np.flatnonzero(counts)
-        )
-        channels = np.empty(
-            (len(counts), D + 1 + (problem.min_count > 1 or not problem.objective.has_curvature)), np.float32
-        )
-        _fill_channels(at, mix, counts, rows, channels)
-        n_rows = counts.sum()
-        per_row = at.hessian[:: len(counts) // 2000 + 1].mean() * len(counts) / n_rows / at.dispersion
-        fewest = per_row * min(_FEWEST_ROWS, max(n_rows / 40, 0.01))
-        n_terms = int(problem.max_terms or problem.X.shape[1]) if kind == "oblique" else 1
-        depth = 1 if kind == "slope" else min(how.depth, self.deepest)
-        least = problem.min_count * min(how.row_share, 1.0) - 0.5
+        rows = np.flatnonzero(rng.random(len(counts), np.float32) / share < counts if share < 1 else counts)
+        X, bins, places = problem.rows, self.bins, rows
+        if len(rows) < _SCATTERED * len(counts):
+            X = X.take(rows, axis=0) if problem.density == 1 else kernel_rows(problem.X[rows])
+            bins, places = bins_of(bins, rows), np.arange(len(rows))
+        has_counts = problem.min_count > 1 or not problem.objective.has_curvature
+        channels = np.empty((X.shape[0], D + 1 + has_counts), np.float32)
+        _fill_channels(at, mix, counts, rows, places, channels)
+        return (X, bins, channels), places
+
+    def _limits(self, kind: str, at: Derivatives, n_rows: float, how: Search) -> Limits:
+        problem, n_distinct = self.problem, len(at.hessian)
+        per_row = at.hessian[:: n_distinct // 2000 + 1].mean() * n_distinct / n_rows / at.dispersion
+        min_hessian = per_row * min(_FEWEST_ROWS, max(n_rows / 40, 0.01))
+        min_count = problem.min_count * min(how.row_share, 1.0) - 0.5
         if not problem.objective.has_curvature:  # its Hessians say nothing about the number of rows
-            fewest, least = 1e-9 * fewest, max(least, min(2 * _FEWEST_ROWS, n_rows / 40))
-        sets = self.sets if how.allowed is None else self.sets & how.allowed
-        limits = Limits(
-            D, depth, n_terms, float(at.ridge), float(fewest), least, how.column_share, problem.signs, sets
+            min_hessian, min_count = 1e-9 * min_hessian, max(min_count, min(2 * _FEWEST_ROWS, n_rows / 40))
+        return Limits(
+            n_gradients=self.n_gradients,
+            max_depth=1 if kind == "slope" else min(how.depth, self.deepest),
+            max_terms=int(problem.max_terms or problem.X.shape[1]) if kind == "oblique" else 1,
+            ridge=float(at.ridge),
+            min_hessian=float(min_hessian),
+            min_count=min_count,
+            column_share=how.column_share,
+            signs=problem.signs,
+            sets=self.sets if how.allowed is None else self.sets & how.allowed,
         )
-        sums = np.empty((depth, len(self.bins.low) + 1, channels.shape[1]))
-        if kind == "slope":
-            fill_histogram(self.bins, channels, rows, sums[0])
-            column, low, high = best_slope(self.bins, sums[0], limits, 3.0**goal.exponent)
-            return self._slope(column, low, high, at, goal)
-        size = 2 ** (depth + 1)
-        planes = np.zeros((size * (n_terms > 1), problem.X.shape[1] + 1), np.float32)
-        shape = Splits(np.empty(size, np.int64), np.zeros(size, np.int64), np.zeros(size, np.float32), planes)
-        n_nodes = grow_tree(
-            (problem.rows, self.bins, channels), rows, limits, rng.integers(2**31), sums, shape
-        )
-        shape = Splits._make(part[:n_nodes].copy() for part in shape)
-        shape.column[shape.left < 0] = 0
-        return self._pruned(shape, at, counts, goal) if n_nodes > 1 else None
 
     def _slope(
         self, column: int, low: float, high: float, at: Derivatives, goal: Goal
@@ -410,7 +430,7 @@ class Engine:
     ) -> tuple[Term, Any] | None:
         problem, width = self.problem, at.gradient.shape[1]
         find_leaves(problem.rows, shape, leaf := np.empty(len(counts), np.int32))
-        sums = _node_sums(shape.left, leaf, (at.gradient, at.hessian), (counts, problem.weight.copy()))
+        sums = _node_sums(shape.left, leaf, (at.gradient, at.hessian), counts, problem.weight)
         values, gain = at.newton(sums[:, :width], sums[:, width:-2], goal.garrote)
         gain = np.where(sums[:, -2] > problem.min_count - 0.5, gain.sum(axis=1), -1e300)
         n_terms = (

@@ -37,9 +37,7 @@ class PartialSum:
 
     def set_scores(self, scores: FloatArray, loss: float | None = None) -> None:
         self.scores, self.loss = scores, self.loss_at(scores) if loss is None else loss
-        self.derivatives = derivatives_at(
-            self.problem, scores, self.problem.weight.copy(), self.problem.counts
-        )
+        self.derivatives = derivatives_at(self.problem, scores, self.problem.counts)
 
     def move(self, change: FloatArray, slack: float = 0.0) -> float:
         """Add as much of `change` to the scores as raises the loss by at most `slack`; return that share."""
