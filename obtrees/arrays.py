@@ -67,7 +67,7 @@ class _CompileNotice(event.Listener):
             ("obtrees.hard", "obtrees.soft")
         ):
             self.told = True
-            notice = "obtrees: compiling kernels, which can take half a minute. " + (
+            notice = "obtrees: compiling kernels, which can take up to a minute. " + (
                 "They are kept for later runs."
                 if compiling.data["dispatcher"].stats.cache_path
                 else "They cannot be kept for later runs; set NUMBA_CACHE_DIR to a writable folder."

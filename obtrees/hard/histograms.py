@@ -29,6 +29,7 @@ class Limits(NamedTuple):
     column_share : the share of the columns that each node looks at.
     signs : the columns' monotone constraints, or an empty array.
     sets : (sets, features). The columns of a path must all lie in one set.
+    contrasts : (contrasts, features) the weights of the binned columns that follow the features.
     """
 
     n_gradients: int
@@ -40,6 +41,7 @@ class Limits(NamedTuple):
     column_share: float
     signs: FloatArray
     sets: BoolArray
+    contrasts: FloatArray
 
 
 @strict
@@ -117,14 +119,14 @@ _SAMPLED_ROWS, _OBLIQUE_BINS = 512, 32
 
 @strict
 def _direction(
-    X: Any, channels: FloatArray, rows: IndexArray, contrast: FloatArray, allowed: BoolArray, how: Limits
+    X: Any, channels: FloatArray, rows: IndexArray, mix: FloatArray, allowed: BoolArray, how: Limits
 ) -> FloatArray:
     """Return a split's weights, with a last entry for the bias."""
     sample = rows[:: len(rows) // (_SAMPLED_ROWS + len(rows) // 16) + 1].copy()
     gradient, hessian, total = np.zeros(len(sample), f32), np.empty(len(sample), f32), 0.0
     for i, row in enumerate(sample):
         for c in range(how.n_gradients):
-            gradient[i] += contrast[c] * channels[row, c]
+            gradient[i] += mix[c] * channels[row, c]
         hessian[i] = channels[row, how.n_gradients]
         total += hessian[i]
     penalty, start = (np.sqrt(total), 0.05 * total + how.ridge), np.zeros(X.shape[1] + 1, f32)
@@ -202,18 +204,23 @@ def _choose_split(
         open_sets[s] &= how.sets[s, chosen]
         widest = s if open_sets[s] else widest
     if how.max_terms > 1:
-        contrast, D, length = np.zeros(how.n_gradients + 1), how.n_gradients, 1e-300
+        for c in range(len(how.contrasts)):
+            j = len(allowed) + c
+            gain, at = _best_cut(sums, bins.starts[j], bins.starts[j + 1], how, 0.0, left)
+            if at >= 0 and gain - 2 > best:
+                best, out.column[node], out.planes[node, -1] = gain - 2, -1, -bins.low[at]
+                for k in range(len(allowed)):
+                    out.planes[node, k] = how.contrasts[c, k]
+        mix, D, length = np.zeros(how.n_gradients + 1), how.n_gradients, 1e-300
         for b in range(bins.starts[chosen], best_at):
             for c in range(D + 1):
-                contrast[c] += sums[b, c]
+                mix[c] += sums[b, c]
         for c in range(D):
-            contrast[c] = (
-                1 if D == 1 or len(how.signs) else contrast[c] - contrast[D] * sums[-1, c] / sums[-1, D]
-            )
-            length += contrast[c] ** 2
+            mix[c] = 1 if D == 1 or len(how.signs) else mix[c] - mix[D] * sums[-1, c] / sums[-1, D]
+            length += mix[c] ** 2
         for c in range(D):
-            contrast[c] /= np.sqrt(length)
-        w = _direction(X, channels, rows, contrast, how.sets[widest], how)
+            mix[c] /= np.sqrt(length)
+        w = _direction(X, channels, rows, mix, how.sets[widest], how)
         gain = _cut_along(X, channels, rows, w, how) - count_terms(w) if count_terms(w) > 1 else -np.inf
         if gain > best:
             best, out.column[node] = gain, -1
@@ -329,7 +336,7 @@ def best_slope(bins: Bins, sums: FloatArray, how: Limits, flag_factor: float) ->
     D, best, found = how.n_gradients, 0.0, (-1, 0.0, 0.0)
     # Up to each knot: the sums of the channels, of those times x, and of the Hessian times x².
     knots, plain, by_x = np.empty(len(_KNOTS)), np.zeros((len(_KNOTS), D + 1)), np.zeros((len(_KNOTS), D + 2))
-    for j in range(len(bins.usual)):
+    for j in range(how.sets.shape[1]):
         first, last, n, is_allowed = bins.starts[j], bins.starts[j + 1], 1, False
         for s in range(len(how.sets)):
             is_allowed |= how.sets[s, j]

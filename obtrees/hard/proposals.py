@@ -15,6 +15,7 @@ from ..arrays import BoolArray, FloatArray, IndexArray, strict
 from ..core.rows import cell, kernel_rows
 from ..core.tree import LinearLeaves, Tree, cut
 from .bins import Bins, binned, bins_of
+from .contrasts import contrasts_of
 from .histograms import Limits, Splits, best_slope, fill_histogram, find_leaves, grow_tree
 from .monotone import with_ordered_leaves
 from .problem import Problem
@@ -328,11 +329,17 @@ class Engine:
             if problem.interactions is None
             else min(_BAND_ROWS * n_rows / problem.counts.sum(), n_rows / 20)
         )
-        self.bins = binned(problem.X, self.n_gradients, fewest)
         self.sets = np.ones((1, width), bool) if problem.interactions is None else problem.interactions
         self.deepest = min(_DEPTH + max(problem.n_classes - 1, 1).bit_length(), problem.max_depth, 10)
         is_oblique = problem.max_terms != 1 and self.sets.sum(axis=1).max() > 1
         self.kinds = "slope", "columns", *["oblique"] * int(is_oblique)
+        X, self.contrasts = problem.X, np.zeros((0, width), np.float32)
+        if is_oblique and problem.density == 1 and problem.interactions is None:
+            found = contrasts_of(X)
+            self.contrasts = found[~found[:, np.flatnonzero(problem.signs)].any(axis=1)]
+        if len(self.contrasts):  # rounded, so that no cut lies between values that differ by rounding error
+            X = np.hstack([X, (X @ self.contrasts.T).round(4)])
+        self.bins = binned(X, self.n_gradients, fewest)
 
     def propose(
         self,
@@ -396,6 +403,7 @@ class Engine:
             column_share=how.column_share,
             signs=problem.signs,
             sets=self.sets if how.allowed is None else self.sets & how.allowed,
+            contrasts=self.contrasts,
         )
 
     def _slope(
