@@ -8,7 +8,6 @@ KINDS = {"one tree": TAOClassifier, "forest": TAOForestClassifier, "sum": TAOBoo
 CASES: list[tuple[str, str, Record]] = [
     ("mnist", "sum", {"max_parameters": 65_000}),
     ("letter", "sum", {"effort": "high"}),
-    ("letter", "sum", {"max_parameters": 27_000, "effort": "high"}),
     ("letter", "sum", {"max_parameters": 27_000}),
     ("mnist", "one tree", {"loss": "zero_one", "max_depth": 8, "alpha": 3}),
     ("letter", "forest", {}),

@@ -95,10 +95,8 @@ def read(options: Namespace, source: Any = None, **purpose: Any) -> pd.DataFrame
 
 def read_training_rows(options: Namespace) -> tuple[pd.DataFrame, Any]:
     table = read(options, target=options.target, task=options.task, text=[*options.text, *options.drop])
-    target, dropped = (
-        table.attrs["target"],
-        [find_column(list(table), name, "--drop") for name in options.drop],
-    )
+    target = table.attrs["target"]
+    dropped = [find_column(list(table), name, "--drop") for name in options.drop]
     X, y = table.drop(columns=[target, *dropped]), table[target].to_numpy()
     values = pd.unique(y).tolist()
     if len(values) < 2:

@@ -63,10 +63,8 @@ def _settle_task(options: Namespace) -> None:
         options.loss = "tweedie"
     if options.loss or options.exposure:
         is_rate = options.exposure is not None
-        task, cause = (
-            "regression" if is_rate or options.loss in NUMBER_LOSSES else "classification",
-            "--exposure" if is_rate else f"--loss {options.loss}",
-        )
+        task = "regression" if is_rate or options.loss in NUMBER_LOSSES else "classification"
+        cause = "--exposure" if is_rate else f"--loss {options.loss}"
         if is_rate and options.loss not in (None, *NUMBER_LOSSES):
             raise ValueError(f"--exposure cannot be combined with --loss {options.loss}.")
         if options.task not in (None, task):

@@ -75,18 +75,14 @@ def flatten(terms: Sequence[Tree], factors: FloatArray) -> Flat:
         first[nodes[is_first]], further = read[is_first], (nodes[~is_first], read[~is_first])
         children = [n_nodes + np.where(tree.is_leaf, own, side) for side in (tree.left, tree.right)]
         links = np.column_stack([*children, first, n_terms + further[0].searchsorted(own)])
-        planes, head = (
-            np.column_stack([tree.weights[own, first], tree.bias]),
-            [[n_nodes, tree.depth, not is_first.all()]],
-        )
+        planes = np.column_stack([tree.weights[own, first], tree.bias])
+        head = [[n_nodes, tree.depth, not is_first.all()]]
         parts.append((head, links, planes, factor * tree.values, further[1], tree.weights[further]))
         n_nodes, n_terms = n_nodes + tree.n_nodes, n_terms + len(further[1])
     trees, links, planes, values, columns, weights = map(np.concatenate, zip(*parts, strict=True))
     links = np.vstack([links, [0, 0, 0, n_terms]]).astype(np.uint32)
-    slope_columns, numbers = (
-        np.array([c for c, _ in slopes], int),
-        np.reshape([a for _, a in slopes], (-1, 4, width)),
-    )
+    slope_columns = np.array([c for c, _ in slopes], int)
+    numbers = np.reshape([a for _, a in slopes], (-1, 4, width))
     return Flat(trees, links, planes, values, columns, weights, slope_columns, numbers)
 
 
@@ -118,12 +114,10 @@ def add_terms(X: Any, flat: Flat, totals: FloatArray) -> bool:
                     totals[np.uint64(first + i), k] += flat.values[at[i], k]
         for s, column in enumerate(flat.slope_columns):
             for k in range(totals.shape[1]):
-                w, bias, low, high = (
-                    flat.slopes[s, 0, k],
-                    flat.slopes[s, 1, k],
-                    flat.slopes[s, 2, k],
-                    flat.slopes[s, 3, k],
-                )
+                w = flat.slopes[s, 0, k]
+                bias = flat.slopes[s, 1, k]
+                low = flat.slopes[s, 2, k]
+                high = flat.slopes[s, 3, k]
                 for row in range(first, first + size):
                     totals[np.uint64(row), k] += min(max(w * cell(X, row, column) + bias, low), high)
     return check == 0

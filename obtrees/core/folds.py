@@ -30,10 +30,8 @@ def deal(
 ) -> IndexArray:
     """Return how many of each row's `counts` observations each fold holds out, as (folds, rows)."""
     strata, counts = (y[:, 0] if np.ndim(y) == 2 else y), np.rint(counts).astype(np.int64)
-    dealt, everyone = (
-        np.zeros((n_folds, len(y)), np.int32 if counts.max() < 2**31 else np.int64),
-        np.arange(len(y)),
-    )
+    dealt = np.zeros((n_folds, len(y)), np.int32 if counts.max() < 2**31 else np.int64)
+    everyone = np.arange(len(y))
     if groups is not None:
         group = np.unique(groups, return_inverse=True)[1]
         means = np.bincount(group, np.unique(strata, return_inverse=True)[1]) / np.bincount(group)

@@ -256,11 +256,9 @@ def round_tree(tree: Tree, X: FloatArray, encoding: Encoding, scaling: Scaling) 
     X = X if sparse.issparse(X) else frozen(X, np.float32 if X.dtype == np.float32 else np.float64)
     numeric = numeric_features(encoding)
     order, starts, lengths = _runs(tree, X)
-    weights, bias, shortened = (
-        tree.weights.copy(),
-        tree.bias.copy(),
-        np.zeros((tree.n_nodes, READABLE_TERMS, 2)),
-    )
+    weights = tree.weights.copy()
+    bias = tree.bias.copy()
+    shortened = np.zeros((tree.n_nodes, READABLE_TERMS, 2))
     splits = _without_mirrors(weights[tree.splits], X, encoding, numeric, scaling)
     norms = np.abs(weights) @ scaling.scale
     for node, split in zip(tree.splits.tolist(), splits, strict=True):

@@ -45,10 +45,8 @@ class Scaling:
             X.data = np.clip(X.data / self.scale[X.indices], -_LARGEST, _LARGEST).astype(np.float32)
             return X
         X = X.toarray() if sparse.issparse(X) else X
-        scaled, step = (
-            np.empty((len(rows), X.shape[1]), dtype=np.float32),
-            max(_BLOCK_CELLS // max(X.shape[1], 1), 1),
-        )
+        scaled = np.empty((len(rows), X.shape[1]), dtype=np.float32)
+        step = max(_BLOCK_CELLS // max(X.shape[1], 1), 1)
 
         def work(first: int, last: int) -> None:
             for start in range(first, last, step):

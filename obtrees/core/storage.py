@@ -423,10 +423,8 @@ def _required(content: _Model, name: str) -> Any:
 
 
 def _read_columns(content: _Model, model: Any, memory: _Allowance) -> None:
-    model.encoding_, scaling = (
-        Encoding.from_dict(_required(content, "encoding")),
-        _required(content, "scaling"),
-    )
+    model.encoding_ = Encoding.from_dict(_required(content, "encoding"))
+    scaling = _required(content, "scaling")
     in_use, width = model.encoding_.features_in_use, model.encoding_.n_features
     if {len(scaling.center), len(scaling.scale), len(scaling.spread)} != {in_use.sum()}:
         raise ValueError("the encoding and the scaling differ in their number of features")

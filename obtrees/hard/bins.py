@@ -85,12 +85,10 @@ def binned(X: Any, n_channels: int = 1, fewest_rows: float = 1) -> Bins:
     n_bins = int(
         np.clip(max(_MOST_BINS, X.size / 32) // (X.shape[1] * n_channels), 3 if is_sparse else 16, 255)
     )
-    sample, parts, found, usual = (
-        sample.tocsc() if is_sparse else sample,
-        np.empty((3, 256), np.float32),
-        [],
-        [],
-    )
+    sample = sample.tocsc() if is_sparse else sample
+    parts = np.empty((3, 256), np.float32)
+    found = []
+    usual = []
     for j in range(X.shape[1]):
         if is_sparse:  # a few zeros stand for them all
             own = sample.data[sample.indptr[j] : sample.indptr[j + 1]]

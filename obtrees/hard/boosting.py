@@ -147,10 +147,8 @@ def validate(
 ) -> Validated:
     """Boost on each fold, given as the training share and the held-out share of each row."""
     engine = Engine(problem, len(starting_scores(_without_columns(problem))))
-    runs, rows = (
-        [Run(engine, share, rate, budget, rng) for share, _ in folds],
-        [np.flatnonzero(held) for _, held in folds],
-    )
+    runs = [Run(engine, share, rate, budget, rng) for share, _ in folds]
+    rows = [np.flatnonzero(held) for _, held in folds]
     y = np.concatenate([problem.y[own] for own in rows])
     weight = np.concatenate(
         [(held * problem.weight)[own] for (_, held), own in zip(folds, rows, strict=True)]

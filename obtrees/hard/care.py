@@ -54,11 +54,9 @@ def _level_rows(
     for g, node in enumerate(nodes):
         for i in range(size[node]):
             k, is_right = offsets[g] + i, i >= size[left[node]]
-            rows[k], goes_right[k], other[k] = (
-                order[start[node] + i],
-                is_right,
-                left[node] if is_right else right[node],
-            )
+            rows[k] = order[start[node] + i]
+            goes_right[k] = is_right
+            other[k] = left[node] if is_right else right[node]
     return rows, offsets, other, goes_right
 
 # %% ../../nbs/library/hard/care.ipynb #a5e0e0fa

@@ -131,12 +131,10 @@ def _distances(sums: FloatArray, members: FloatArray, distances: FloatArray) -> 
 def _partition_classes(X: FloatArray, node: NodeRows, draws: FloatArray, on_right: FloatArray) -> None:
     """Put a 1 in `on_right`, which starts as zeros, for each class that belongs there."""
     n = node.n_labels
-    sums, on_left, from_left, from_right = (
-        np.zeros((n, X.shape[1] + 1), f32),
-        np.zeros(n),
-        np.zeros(n),
-        np.zeros(n),
-    )
+    sums = np.zeros((n, X.shape[1] + 1), f32)
+    on_left = np.zeros(n)
+    from_left = np.zeros(n)
+    from_right = np.zeros(n)
     for i, k in enumerate(node.labels):
         add_row(X, node.rows[i], node.weight[i], sums[k])
         from_left[k] += node.weight[i]

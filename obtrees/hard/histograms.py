@@ -47,14 +47,12 @@ class Limits(NamedTuple):
 @strict
 def fill_histogram(bins: Bins, channels: FloatArray, rows: IndexArray, sums: FloatArray) -> None:
     """Fill the (bins + 1, channels) `sums`. The last entry gets the totals."""
-    codes, offsets, width, flat, G, H = (
-        bins.codes,
-        bins.offsets,
-        channels.shape[1],
-        sums.reshape(-1),
-        0.0,
-        0.0,
-    )
+    codes = bins.codes
+    offsets = bins.offsets
+    width = channels.shape[1]
+    flat = sums.reshape(-1)
+    G = 0.0
+    H = 0.0
     for i in range(len(flat)):
         flat[i] = 0
     for i in range(len(rows) if width == 2 else 0):  # the usual case, written out for speed
@@ -268,10 +266,8 @@ def grow_tree(
     np.random.seed(seed)
     (X, bins, channels), n_nodes, spare = data, 1, np.empty(len(rows), np.int64)
     # Each entry of the stack is a node, its stretch of rows and its depth. Its histogram is in `sums`.
-    stack, open_sets = (
-        np.zeros((how.max_depth + 1, 4), np.int64),
-        np.ones((how.max_depth + 1, len(how.sets)), np.bool_),
-    )
+    stack = np.zeros((how.max_depth + 1, 4), np.int64)
+    open_sets = np.ones((how.max_depth + 1, len(how.sets)), np.bool_)
     stack[0, 2], k, out.left[0] = len(rows), 0, -1
     fill_histogram(bins, channels, rows, sums[0])
     while k >= 0:
@@ -304,11 +300,9 @@ def grow_tree(
 def find_leaves(X: Any, tree: Splits, leaf: IndexArray) -> None:
     """Fill in each row's leaf, by partitioning one block of rows at a time."""
     size = max(min(len(leaf), 65_536 // X.shape[1]), 256)  # so that a block stays in the cache
-    rows, spare, ends = (
-        np.empty(size, np.int64),
-        np.empty(size, np.int64),
-        np.zeros((len(tree.left), 2), np.int64),
-    )
+    rows = np.empty(size, np.int64)
+    spare = np.empty(size, np.int64)
+    ends = np.zeros((len(tree.left), 2), np.int64)
     for first in range(0, len(leaf), size):
         ends[0, 1] = min(size, len(leaf) - first)
         for i in range(ends[0, 1]):
@@ -317,12 +311,10 @@ def find_leaves(X: Any, tree: Splits, leaf: IndexArray) -> None:
             start, end = ends[node, 0], ends[node, 1]
             if left >= 0:
                 middle = start + (_partition(X, tree, node, rows[start:end], spare) if end > start else 0)
-                ends[left, 0], ends[left, 1], ends[left + 1, 0], ends[left + 1, 1] = (
-                    start,
-                    middle,
-                    middle,
-                    end,
-                )
+                ends[left, 0] = start
+                ends[left, 1] = middle
+                ends[left + 1, 0] = middle
+                ends[left + 1, 1] = end
             for i in range(u64(start), u64(end if left < 0 else start)):
                 leaf[u64(rows[i])] = node
 

@@ -67,17 +67,13 @@ def _limits(
                 a, b = ((a + b) / 2, b) if excess > 0 else (a, (a + b) / 2)
             level = (a + b) / 2
             for leaf in lows:
-                v[leaf], low[leaf], high[leaf] = (
-                    min(v[leaf], level),
-                    min(low[leaf], level),
-                    min(high[leaf], level),
-                )
+                v[leaf] = min(v[leaf], level)
+                low[leaf] = min(low[leaf], level)
+                high[leaf] = min(high[leaf], level)
             for leaf in highs:
-                v[leaf], low[leaf], high[leaf] = (
-                    max(v[leaf], level),
-                    max(low[leaf], level),
-                    max(high[leaf], level),
-                )
+                v[leaf] = max(v[leaf], level)
+                low[leaf] = max(low[leaf], level)
+                high[leaf] = max(high[leaf], level)
     return low, high
 
 # %% ../../nbs/library/hard/monotone.ipynb #64226760

@@ -167,10 +167,8 @@ class Term(NamedTuple):
 
 
 def _as_tree(shape: Splits, width: int, values: FloatArray, support: FloatArray) -> Tree:
-    planes, nodes = (
-        np.zeros((len(values), width + 1)),
-        np.flatnonzero((shape.left >= 0) & (shape.column >= 0)),
-    )
+    planes = np.zeros((len(values), width + 1))
+    nodes = np.flatnonzero((shape.left >= 0) & (shape.column >= 0))
     planes[nodes, shape.column[nodes]], planes[nodes, -1] = 1, -shape.threshold[nodes]
     planes[shape.column < 0] = shape.planes[shape.column[: len(shape.planes)] < 0] if len(shape.planes) else 0
     links = shape.left, np.where(shape.left < 0, -1, shape.left + 1)
@@ -221,13 +219,11 @@ def best_subtree(
         for node in range(len(left)):
             as_leaf[node], as_split[node] = price * sizes[0][node] - gain[node], price * sizes[1][node]
         as_leaf[0] = np.inf  # a term has at least one split
-        kept, gained, size, n_leaves, n_zeros = (
-            cheapest_subtree(left, right, as_leaf, as_split),
-            0.0,
-            0.0,
-            1,
-            0.0,
-        )
+        kept = cheapest_subtree(left, right, as_leaf, as_split)
+        gained = 0.0
+        size = 0.0
+        n_leaves = 1
+        n_zeros = 0.0
         for node in range(len(left)):
             if kept[node]:
                 size, n_leaves = size + sizes[1][node], n_leaves + 1
@@ -319,10 +315,8 @@ class Engine:
     """Proposes terms for a problem whose rows have `n_outputs` scores."""
 
     def __init__(self, problem: Problem, n_outputs: int) -> None:
-        self.problem, self.n_gradients = (
-            problem,
-            n_outputs if len(problem.signs) else min(n_outputs, _MOST_GRADIENTS),
-        )
+        self.problem = problem
+        self.n_gradients = n_outputs if len(problem.signs) else min(n_outputs, _MOST_GRADIENTS)
         width, n_rows = problem.X.shape[1], len(problem.y)
         fewest = (
             1.0
@@ -413,18 +407,14 @@ class Engine:
             return None
         problem, is_flag = self.problem, self.bins.starts[column + 1] - self.bins.starts[column] == 2
         _fill_ramp(problem.rows, column, low, high, ramp := np.empty(len(problem.y)))
-        center, unit = (
-            float((ramp @ at.hessian).sum() / (at.hessian.sum() + 1e-300)),
-            (high - low) / (2 - is_flag),
-        )
+        center = float((ramp @ at.hessian).sum() / (at.hessian.sum() + 1e-300))
+        unit = (high - low) / (2 - is_flag)
         ramp -= center
         G = ramp @ at.gradient / unit
         G *= G * problem.signs[column] <= 0 if len(problem.signs) else 1
         values, gain = at.newton(G, np.square(ramp) @ at.hessian / unit**2, goal.garrote)
-        size, features = (
-            int(np.count_nonzero(values)) * (1 if is_flag else 3),
-            np.arange(problem.X.shape[1]) == column,
-        )
+        size = int(np.count_nonzero(values)) * (1 if is_flag else 3)
+        features = np.arange(problem.X.shape[1]) == column
         shape, support = Slope(column, low, high, center, bool(is_flag)), np.array([problem.weight.sum()])
         merit = merit_of(float(gain.sum()), float(size), goal)
         return (

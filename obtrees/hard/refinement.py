@@ -52,11 +52,9 @@ def _nearest(products: FloatArray, nearest: IndexArray) -> None:
             distance, place = lengths[other] - products[i, other], k - 1
             if distance < distances[place]:
                 while place and distances[place - 1] > distance:
-                    distances[place], nearest[i, place], place = (
-                        distances[place - 1],
-                        nearest[i, place - 1],
-                        place - 1,
-                    )
+                    distances[place] = distances[place - 1]
+                    nearest[i, place] = nearest[i, place - 1]
+                    place = place - 1
                 distances[place], nearest[i, place] = distance, other
         for place in range(k, nearest.shape[1]):
             nearest[i, place] = nearest[i, place - k]

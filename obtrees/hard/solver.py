@@ -239,20 +239,16 @@ def newton(
     how: Surrogate,
 ) -> None:
     """Improve `w` in place. `margin` holds the rows' margins, plus any fixed offsets, before and after."""
-    row_gradient, row_hessian, change = (
-        np.empty(len(rows), f32),
-        np.empty(len(rows), f32),
-        np.empty(len(rows), f32),
-    )
+    row_gradient = np.empty(len(rows), f32)
+    row_hessian = np.empty(len(rows), f32)
+    change = np.empty(len(rows), f32)
     penalty = how.l1, how.l2
     value = loss_along(margin, margin, f32(0), signed) + penalty_along(w, w, f32(0), penalty)
     for _ in range(how.max_steps if len(rows) else 0):
         _derivatives(margin, signed, row_gradient, row_hessian)
-        step, t, trial = (
-            newton_step(X, rows, row_gradient, row_hessian, w, allowed, penalty, how.signs),
-            f32(2),
-            np.inf,
-        )
+        step = newton_step(X, rows, row_gradient, row_hessian, w, allowed, penalty, how.signs)
+        t = f32(2)
+        trial = np.inf
         project(X, rows, step, change)
         while t > 1e-6 and not trial < value:
             t *= f32(0.5)

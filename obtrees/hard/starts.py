@@ -88,10 +88,8 @@ def _at_surrogate_scale(problem: Problem, tree: Tree) -> Tree:
             splits[node] /= np.abs(splits[node, :-1]).sum() or 1
             w, bias = splits[node, :-1], splits[node, -1]
             if len(rows) and np.count_nonzero(w) > 1:
-                margins, unit = (
-                    np.sign(gains) * (problem.X[rows] @ w + bias),
-                    np.abs(gains).sum() / problem.weight[rows].sum(),
-                )
+                margins = np.sign(gains) * (problem.X[rows] @ w + bias)
+                unit = np.abs(gains).sum() / problem.weight[rows].sum()
                 losses = np.logaddexp(0, -np.outer(lengths, margins)) @ np.abs(gains)
                 splits[node] *= lengths[
                     np.argmin(losses + l1 * lengths + unit * l2 / 2 * (w @ w) * lengths**2)

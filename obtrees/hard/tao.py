@@ -138,11 +138,9 @@ def _improve_nodes(
             how.signs[j] *= directions[nodes[group]]
         total, balance, care_weight = 0.0, 0.0, 0.0
         for i, gain in enumerate(node.signed):
-            total, balance, care_weight = (
-                total + abs(gain),
-                balance + gain,
-                care_weight + weight[node.rows[i]],
-            )
+            total = total + abs(gain)
+            balance = balance + gain
+            care_weight = care_weight + weight[node.rows[i]]
         if abs(balance) < total:  # some rows prefer each side
             if how.max_terms > 1 or given.shape[1]:
                 _offer_surrogate(X, node, total / care_weight, how, rule, given[group])

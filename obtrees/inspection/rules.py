@@ -179,11 +179,9 @@ def _sum(
     wording: Wording, weights: FloatArray, bias: float, hard: bool, rest: float | None = None
 ) -> tuple[list[str], float]:
     """Return a sum's phrases and its constant. `rest` is the typical total of the terms left out."""
-    order, center, scale = (
-        by_influence(weights, wording.scaling),
-        wording.scaling.center,
-        wording.scaling.scale,
-    )
+    order = by_influence(weights, wording.scaling)
+    center = wording.scaling.center
+    scale = wording.scaling.scale
     listed, hidden = np.split(order, [len(order) if wording.max_terms is None else wording.max_terms])
     if hard:  # start with the column in whose units the sum is
         listed = listed[np.argsort(weights[listed] != 1, kind="stable")]
@@ -248,10 +246,8 @@ def logic_rule(wording: Wording, weights: FloatArray, bias: float) -> list[str] 
     """Write a split as conditions on its columns, if it is logic and not too long."""
     if weights[wording.numeric & ~wording.of_categories].any():
         return None
-    positions, limit = (
-        dict.fromkeys(wording.owners[by_influence(weights, wording.scaling)]),
-        wording.max_terms,
-    )
+    positions = dict.fromkeys(wording.owners[by_influence(weights, wording.scaling)])
+    limit = wording.max_terms
     if limit is not None and len(positions) > max(limit, READABLE_TERMS):
         return None
     parts = [(wording.column(i), wording.parts(i)) for i in positions]

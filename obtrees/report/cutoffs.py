@@ -118,11 +118,9 @@ def _two_classes(outcomes: Outcomes) -> Section:
 
 # %% ../../nbs/library/report/cutoffs.ipynb #2f6bf7ab
 def _many_classes(outcomes: Outcomes) -> Section:
-    sureness, is_wrong, labels = (
-        outcomes.claim.expected,
-        outcomes.y != outcomes.decided,
-        np.array(outcomes.labels, object),
-    )
+    sureness = outcomes.claim.expected
+    is_wrong = outcomes.y != outcomes.decided
+    labels = np.array(outcomes.labels, object)
     grid = np.linspace(0, 1, 101)
     answered, wrong = _reaching(sureness, grid), _reaching(sureness[is_wrong], grid)
 
@@ -151,10 +149,8 @@ def _many_classes(outcomes: Outcomes) -> Section:
 
 def _numbers(outcomes: Outcomes) -> Section:
     errors = np.clip(outcomes.y, outcomes.outputs[:, 0], outcomes.outputs[:, -1]) - outcomes.y
-    shares, kind = (
-        np.linspace(0, 0.99, 100),
-        "distance from the range" if len(outcomes.quantiles) > 1 else "error",
-    )
+    shares = np.linspace(0, 0.99, 100)
+    kind = "distance from the range" if len(outcomes.quantiles) > 1 else "error"
     ours, theirs = (
         np.quantile(np.abs(sizes), shares, weights=outcomes.weight, method="inverted_cdf")
         for sizes in (errors, np.clip(outcomes.y, *outcomes.baseline.outputs[0, [0, -1]]) - outcomes.y)

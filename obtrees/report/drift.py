@@ -84,10 +84,8 @@ def shifts_of(columns: list[Column], X: pd.DataFrame) -> list[Shift]:
 # %% ../../nbs/library/report/drift.ipynb #bee0442f
 def are_training_rows(shifts: list[Shift]) -> bool:
     """Tell whether the table's shares are too close to the training shares for another sample."""
-    statistic, freedom = (
-        sum(shift.n_rows * shift.psi for shift in shifts),
-        sum(shift.freedom for shift in shifts),
-    )
+    statistic = sum(shift.n_rows * shift.psi for shift in shifts)
+    freedom = sum(shift.freedom for shift in shifts)
     return bool(shifts) and statistic < 0.05 * freedom and chi2.cdf(statistic, freedom) < 0.001
 
 # %% ../../nbs/library/report/drift.ipynb #8c7b78e8

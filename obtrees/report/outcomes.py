@@ -136,10 +136,8 @@ def _class_outcomes(model: Any, X: Any, y: Any, weight: FloatArray) -> Outcomes:
     if unknown := labels[len(classes) :]:
         message = f"Labels that the model was not fitted on count as mistakes: {listed(list(unknown))}."
         warnings.warn(message, stacklevel=3)
-    truth, proba = (
-        np.array([number[label] for label in y.tolist()]),
-        np.pad(proba, [(0, 0), (0, len(unknown))]),
-    )
+    truth = np.array([number[label] for label in y.tolist()])
+    proba = np.pad(proba, [(0, 0), (0, len(unknown))])
     return Outcomes(truth, proba, weight, "log_loss", labels, decided, cutoff[1] if cutoff else None)
 
 

@@ -78,10 +78,8 @@ def _segments(column: Column, cells: pd.Series, outcomes: Outcomes) -> Iterator[
             losses, weight, group, np.average((losses - overall) ** 2, weights=weight)
         )
         gap, gap_error = group_means(claim.actual - claim.expected, weight, group, claim.variance)
-        excess, bias = (
-            (loss - overall) / (loss_error + 1e-9 * overall + 1e-300),
-            gap / (gap_error + tiny + 1e-300) * (np.abs(gap) > outcomes.slight_gap),
-        )
+        excess = (loss - overall) / (loss_error + 1e-9 * overall + 1e-300)
+        bias = gap / (gap_error + tiny + 1e-300) * (np.abs(gap) > outcomes.slight_gap)
         for k in np.flatnonzero((sizes >= _FEWEST_ROWS) & (sizes < len(group))).tolist():
             name = names[present[k]] if present[k] >= 0 else f"{column.name} is blank"
             yield _Segment(name, column.name, group, k, loss[k], loss_error[k], excess[k], bias[k])

@@ -482,10 +482,8 @@ class SoftTreeRegressor(_SoftTreeModel, TreeRegressor):
 # %% ../../nbs/library/soft/estimators.ipynb #a05675d6
 def soft_model(tree: Tree, X: Any = None, y: Any = None) -> Any:
     """Return the fitted estimator that answers with the soft `tree`, as `from_tree` describes."""
-    kind, leaves = (
-        SoftTreeRegressor if tree.regression else SoftTreeClassifier,
-        "constant" if tree.linear is None else "linear",
-    )
+    kind = SoftTreeRegressor if tree.regression else SoftTreeClassifier
+    leaves = "constant" if tree.linear is None else "linear"
     return kind(
         max_depth=max(tree.depth, 1), gate=tree.gate, max_paths=tree.max_paths, leaves=leaves
     )._around(tree, X, y)

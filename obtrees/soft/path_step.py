@@ -123,10 +123,8 @@ class _PathPass(Walker):
         z, s = self.mix(X, trail), np.zeros(trail.bounds[-1, 2])
         with np.errstate(all="ignore"):
             loss = (_squared_error if regression else _cross_entropy)(z.T, y, (1 - self.hardness) * weight)
-        labels, targets = (
-            np.array([] if regression else y, np.int64),
-            np.array(y if regression else [[]], np.float32),
-        )
+        labels = np.array([] if regression else y, np.int64)
+        targets = np.array(y if regression else [[]], np.float32)
         losses = z, labels, targets, np.float32(self.hardness) * weight
         loss += _to_leaves(X, losses, trail, (self.leaves, self.d_leaves, self.reached[1]), s)
         _to_gates(X, trail, s, self.d_gates, self.reached[0])

@@ -81,12 +81,10 @@ def validation_score(rows: pd.DataFrame) -> float:
     return round(rows[f"validation_{score_of(rows)}"].mean(), 5)
 
 # %% ../../nbs/library/study/checks.ipynb #d1709982
-SUPPORTED, CONTRADICTED, TOO_CLOSE, NOT_MEASURED = (
-    "supported",
-    "contradicted",
-    "too close to call",
-    "not measured",
-)
+SUPPORTED = "supported"
+CONTRADICTED = "contradicted"
+TOO_CLOSE = "too close to call"
+NOT_MEASURED = "not measured"
 RULE = (
     "Each claim has one figure and a bar. It is supported if the figure's whole interval, of two standard "
     "errors each way, passes the bar; contradicted if none of it does; and otherwise too close to call. It "

@@ -17,7 +17,6 @@ from ..hard.objectives import ZeroOne
 from ..hard.problem import node_totals
 from ..hard.proposals import Engine, Goal, Search, best_subtree, next_depth
 from ..hard.pruning import without_empty_branches
-from ..hard.refinement import THOROUGH_VISITS, Jitter
 from ..hard.starts import search
 from .joint import improve
 from .partial import PartialSum
@@ -58,7 +57,7 @@ _LABEL_ALPHA = 0.05  # times the root of a row's entries, so that splits on hund
 _ENOUGH_COLUMNS = 250  # a wider table gives each tree some of its columns, and so affords more trees
 
 
-def on_labels(total: PartialSum, rng: np.random.Generator, thorough: bool = False) -> Proposer:
+def on_labels(total: PartialSum, rng: np.random.Generator) -> Proposer:
     """Return a function that gives a tree searched on the reweighted labels, or None."""
     problem, width = total.problem, total.problem.X.shape[1]
     depth = min(6 + (problem.n_classes - 1).bit_length(), problem.max_depth)
@@ -71,11 +70,7 @@ def on_labels(total: PartialSum, rng: np.random.Generator, thorough: bool = Fals
         is_used &= rng.random(width) < max(_ENOUGH_COLUMNS / width, 1 / 3)
         X = problem.X * is_used if problem.density == 1 else problem.X
         labels = replace(problem, X=X, weight=weight, objective=ZeroOne(), max_depth=depth, verbose=False)
-        if thorough:
-            draw = Jitter(labels, rng, 5 * len(everyone)).draw
-            tree = search(labels.penalised(alpha), rng, draw, visits=THOROUGH_VISITS)
-        else:
-            tree = search(labels.penalised(alpha), rng)
+        tree = search(labels.penalised(alpha), rng)
         tree = with_agreeing_terms(without_empty_branches(tree, 0, problem.counts_at(tree)), problem.signs)
         G, H = np.hsplit(node_totals(tree, problem.route(tree), np.hstack([at.gradient, at.hessian])), 2)
         values, gain = at.newton(G, H)

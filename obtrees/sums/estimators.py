@@ -139,8 +139,7 @@ class Boosting(TAOModel, SumModel):
     max_iter : int
         The most terms. Held-out rows usually stop the sum sooner.
     effort : "normal" or "high"
-        "high" halves the learning rate of "normal", and doubles `max_iter`. A compact sum of many
-        classes also searches each tree for longer.
+        "high" halves the learning rate of "normal", and doubles `max_iter`.
     interaction_cst : "no_interactions", "pairwise", list of sets of columns, or None
         Which columns may act together in one path of a term. "no_interactions" gives an additive model, and
         "pairwise" allows any two. In a list, columns go by name or position, and those that it leaves out
@@ -158,7 +157,7 @@ class Boosting(TAOModel, SumModel):
         rate = _default_rate(len(problem.y)) if self.learning_rate == "auto" else float(self.learning_rate)
         rate = rate if rate == 1 else rate / more
         with one_blas_thread:
-            trained = train(problem, budget, rate, more * self.max_iter, self._generator(), thorough=more > 1)
+            trained = train(problem, budget, rate, more * self.max_iter, self._generator())
         return self._keep(trained, data, problem)
 
     def _pairing_sets(self, encoding: Encoding) -> list[tuple[int, ...]]:

@@ -199,10 +199,8 @@ def size_path(
         means = np.nanmean(found, axis=1)
         if isinstance(whole, Boosting) and len(means) > 2 and means[-2:].max() <= means[:-2].max():
             break
-    models, scores = (
-        [*islice(_smaller(whole, everyone, limits), len(found)), whole],
-        np.array([*found, largest]),
-    )
+    models = [*islice(_smaller(whole, everyone, limits), len(found)), whole]
+    scores = np.array([*found, largest])
     if not (scores := scores[:, np.isfinite(scores).all(axis=0)]).size:
         raise ValueError("The scoring is undefined on every fold; a class may have too few rows for it.")
     last_of_size = {model.n_parameters_: k for k, model in enumerate(models)}

@@ -7,7 +7,6 @@ __all__ = ['Kind', 'Trained', 'train', 'grown_through']
 
 # %% ../../nbs/library/sums/training.ipynb #0254bb2d
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -72,11 +71,9 @@ class _Stage(NamedTuple):
 def _stages(folds: list[Fold], kind: Kind, budget: Budget, rng: np.random.Generator) -> Iterator[_Stage]:
     """Yield how the sums do on their held-out rows, before the first round and after each."""
     totals, loss = [PartialSum(train, budget) for train, _ in folds], folds[0][1].objective
-    loops, y, weight = (
-        [rounds(total, kind(total, rng)) for total in totals],
-        held_out(folds, "y"),
-        held_out(folds, "weight"),
-    )
+    loops = [rounds(total, kind(total, rng)) for total in totals]
+    y = held_out(folds, "y")
+    weight = held_out(folds, "weight")
     known: dict[Tree, FloatArray] = {}  # each term's scores for its fold's held-out rows
     for done in count():
         pairs = [(total, held) for total, (_, held) in zip(totals, folds, strict=True)]
@@ -142,14 +139,7 @@ def _compact(
 _SIZE_AT_RATE, _LARGEST_SMALL_RATE = 3, 0.3
 
 
-def train(
-    problem: Problem,
-    budget: Budget,
-    rate: float,
-    max_terms: int,
-    rng: np.random.Generator,
-    thorough: bool = False,
-) -> Trained:
+def train(problem: Problem, budget: Budget, rate: float, max_terms: int, rng: np.random.Generator) -> Trained:
     """Train a sum at this `rate` or a higher one. The problem's loss must have derivatives."""
     parts = split(problem, rng)
     if not parts.shares or not max_terms:
@@ -163,8 +153,6 @@ def train(
         found = validate(*parts, max(rate, needed), max_terms, budget, rng)
         if select([found.losses, stage.losses], held_out(folds, "counts")) == 0:
             return _boosted(problem, parts, found, max_terms, rng)
-    if stage.kind is on_labels:  # the quick trees of the folds were enough to count the rounds
-        stage = stage._replace(kind=partial(on_labels, thorough=thorough))
     return _compact(problem, budget, stage, max_terms, rng)
 
 

@@ -87,10 +87,8 @@ def _move(column: Column, present: float, x: FloatArray, scale: FloatArray, limi
     whole, (low, high) = bool(limits.whole or stays_whole), limits.ends or (-np.inf, np.inf)
     if stays_whole and column.kind == "number" and column.low >= 0 and not limits.ends:
         low, high = min(0, x[0]), max(1, x[0]) if column.high == 1 else np.inf
-    low, high = (
-        max(low, x[0]) if limits.direction == "rise" else low,
-        min(high, x[0]) if limits.direction == "fall" else high,
-    )
+    low = max(low, x[0]) if limits.direction == "rise" else low
+    high = min(high, x[0]) if limits.direction == "fall" else high
     low, high = (np.ceil(low), np.floor(high)) if whole else (low, high)
     if low > high:
         what = "bounds and direction" if limits.direction else "bounds"
@@ -107,23 +105,19 @@ def moves_of(
         wholes = {i for i in in_use if whole and (c := wording.column(i)).kind == "number" and c.whole}
     else:
         wholes = {*_positions(wording, whole, "whole", numeric=True)}
-    ranges, directions = (
-        _ranges(wording, bounds),
-        _by_position(wording, direction, "direction", "'rise' or 'fall'"),
-    )
+    ranges = _ranges(wording, bounds)
+    directions = _by_position(wording, direction, "direction", "'rise' or 'fall'")
     for i, way in directions.items():
         check_choice(f"The direction of {wording.column(i).name!r}", way, ["rise", "fall"])
     present = dict(zip(in_use, wording.encoding.read(row.table, check=False)[0], strict=True))
     moves: dict[int, Move] = {}
     for i in sorted({*in_use} - {*_positions(wording, frozen, "frozen")}):
-        own, limits = (
-            wording.parts(i),
-            _Limits(
-                ranges.get(i),
-                None if automatic else i in wholes,
-                directions.get(i),
-                i in wording.encoding.paired,
-            ),
+        own = wording.parts(i)
+        limits = _Limits(
+            ranges.get(i),
+            None if automatic else i in wholes,
+            directions.get(i),
+            i in wording.encoding.paired,
         )
         move = _move(wording.column(i), present[i], row.first[own], wording.scaling.scale[own], limits)
         moves |= {i: move._replace(cost=prices[i] * move.cost)} if len(move.cost) else {}

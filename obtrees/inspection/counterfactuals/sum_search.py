@@ -91,13 +91,11 @@ def _local_search(
     for i in (i for i, move in enumerate(moves) if move.forced):
         outcomes[i], shift[owned[i]] = (part[0] for part in moves[i].trials(None))
     for _ in range(_MOST_STEPS):
-        row, cost_now, changes, rows, costs = (
-            (programs.x + shift)[used],
-            float(np.abs(shift) @ rates),
-            [],
-            [],
-            [],
-        )
+        row = (programs.x + shift)[used]
+        cost_now = float(np.abs(shift) @ rates)
+        changes = []
+        rows = []
+        costs = []
         for i in tried:
             (values, shifts), own = moves[i].trials(outcomes[i]), owned[i]
             shifts = np.hstack([shifts, pairing.scores(outcomes, i, values) - programs.x[paired[i]]])

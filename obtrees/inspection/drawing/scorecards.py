@@ -64,10 +64,8 @@ def _entries(card: Scorecard, row: Rows | None) -> list[_Entry]:
 
     entries = []
     for title, lines in card.sections:
-        heading, output = (
-            Line("" if row is None else "this row", color=HARD, weight="bold"),
-            card.titles.index(title),
-        )
+        heading = Line("" if row is None else "this row", color=HARD, weight="bold")
+        output = card.titles.index(title)
         entries.append(_Entry(wrapped(title, _WORDS, weight="bold"), traced=heading, is_title=True))
         for line in lines:
             if not line.points:
@@ -94,10 +92,8 @@ def _usual_ends(card: Scorecard, line: CardLine) -> tuple[float, float]:
     assert term is not None
     if np.isfinite(term.ends).all() or term.tree.linear is None:
         return term.ends
-    scaling, columns = (
-        card.wording.scaling,
-        map(card.wording.column, card.wording.owners[used := term.slopes != 0]),
-    )
+    scaling = card.wording.scaling
+    columns = map(card.wording.column, card.wording.owners[used := term.slopes != 0])
     lows, highs = np.transpose([(-np.inf, np.inf) if c.levels else (c.low, c.high) for c in columns])
     reached = np.clip(scaling.center[used] + np.outer([-2, 2], scaling.scale[used]), lows, highs)
     ends = (

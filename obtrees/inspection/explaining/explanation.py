@@ -113,10 +113,8 @@ def _path_sums(named: NamedTree, path: list[int], x: FloatArray) -> tuple[pd.Ser
 
 
 def _score_sums(model: Any, subject: Subject, others: Any) -> tuple[pd.Series, FloatArray]:
-    scores, found = (
-        subject.total.totals(subject.rows.first[None])[0],
-        shares_of(model, subject.rows.with_bins, others),
-    )
+    scores = subject.total.totals(subject.rows.first[None])[0]
+    found = shares_of(model, subject.rows.with_bins, others)
     by_column = np.zeros((len(scores), len(subject.wording.encoding.columns)))
     by_column[:, found.columns] = found.values[0].T
     return pd.Series(scores, pd.Index(subject.target.names[-len(scores) :], name="score")), by_column

@@ -113,10 +113,8 @@ def _fact(subject: Subject, row: int, position: int) -> str:
         if (leaf := int(subject.leaves[row])) not in subject.limits:
             subject.limits[leaf] = _limits(wording, tree, leaf)
         limits = subject.limits[leaf].get(position, [])
-    offset, words = (
-        (x - wording.scaling.center[j]) / scale,
-        ("early", "late") if column.kind == "date" else ("low", "high"),
-    )
+    offset = (x - wording.scaling.center[j]) / scale
+    words = ("early", "late") if column.kind == "date" else ("low", "high")
     remark = " and ".join(limit.text for limit in limits) or words[int(offset > 0)] * bool(
         abs(offset) >= 0.25
     )

@@ -197,10 +197,8 @@ def _play(
         values, variances = walked(game.total.trees[0], game.players, x, b, weight, keys, game.pairs)
         return game.total.weights[0] * values, game.total.weights[0] ** 2 * variances
     (x, kind), (b, kinds) = _distinct(game, x), _distinct(game, b)
-    weight, n_walks = (
-        np.bincount(kinds, weight).astype(np.float64),
-        max(2, math.ceil(n_permutations / len(b))),
-    )
+    weight = np.bincount(kinds, weight).astype(np.float64)
+    n_walks = max(2, math.ceil(n_permutations / len(b)))
     exact = 2**k <= 4 * 2 * k * n_walks or 2**k * max(len(x) * len(b), _CALL) <= cheap
     keys = rng.random((0 if exact else n_walks, len(b), k))
     n_others = min(len(b), _BLOCK_ROWS, 1 + _BLOCK_CELLS // x.shape[1])
@@ -245,11 +243,9 @@ def shares_of(model: Any, X: Any, others: Any = None, n_permutations: int = 200,
     made = cache(partial(like_training_rows, encoding, features))
     n_outputs = 1 if total.n_outputs == 2 and not total.trees[0].regression else len(total.intercept)
     values, variances = np.zeros((2, len(columns), X.shape[0], n_outputs))
-    base, exact, cheap = (
-        total.intercept[-n_outputs:],
-        True,
-        0 if others is None else _CHEAP / len(total.trees),
-    )
+    base = total.intercept[-n_outputs:]
+    exact = True
+    cheap = 0 if others is None else _CHEAP / len(total.trees)
     for game in _games(model, total):
         if others is None:
             b = made(1000 if len(game.columns) == 1 or game.has_closed_form else 100)

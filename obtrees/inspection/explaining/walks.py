@@ -111,10 +111,8 @@ def walked(
     np.logical_or.at(reads, paired[:, 1], factors != 0)
     weights[:, :, scored] = 0
     found, orders = np.zeros((2, len(weights), len(x), tree.n_classes)), keys.argsort(axis=2)
-    parts, starts = (
-        np.einsum("cnf,bf->bcn", weights, b[:, :width], order="C"),
-        b[:, :width] @ tree.weights.T + tree.bias,
-    )
+    parts = np.einsum("cnf,bf->bcn", weights, b[:, :width], order="C")
+    starts = b[:, :width] @ tree.weights.T + tree.bias
     of_x, of_b = (tree_outputs(tree, np.ascontiguousarray(own[:, :width])) for own in (x, b))
     for rows, others in product(
         *([slice(i, i + _BLOCK) for i in range(0, len(own), _BLOCK)] for own in (x, b))

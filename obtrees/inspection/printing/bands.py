@@ -89,16 +89,12 @@ def _number_bands(part: TreeSum, wording: Wording, position: int) -> list[Band]:
     edges = _edges(part.trees, own.start, column.whole)
     bands, width = [], column.high - column.low + 3 * column.whole
     for (low, is_over), (high, is_up_to) in pairwise([(-np.inf, False), *edges, (np.inf, False)]):
-        start, stop = (
-            np.nextafter(low, np.inf) if is_over else low,
-            np.nextafter(high, np.inf) if is_up_to else high,
-        )
+        start = np.nextafter(low, np.inf) if is_over else low
+        stop = np.nextafter(high, np.inf) if is_up_to else high
         first = low if np.isfinite(low) else min(high, column.high) - width
         last = high if np.isfinite(high) else max(low, column.low) + width
-        probes, origin = (
-            first + (last - first) * np.array([0.25, 0.75]),
-            next(filter(np.isfinite, (low, high, 0.0))),
-        )
+        probes = first + (last - first) * np.array([0.25, 0.75])
+        origin = next(filter(np.isfinite, (low, high, 0.0)))
         if column.whole and (whole := np.ceil([max(start, first), min(stop, last)]) - [0, 1])[0] <= whole[1]:
             probes, origin = whole, whole[0] if np.isfinite(low) else np.floor(origin)
         a, b = _points(part, own, np.column_stack([probes, [0, 0]]))

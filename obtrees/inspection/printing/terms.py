@@ -98,10 +98,8 @@ def _shape(tree: Tree) -> Any:
     outputs, features = np.nonzero(linear.weights[0])
     if tree.n_nodes > 1 or len(set(features)) != 1:
         return tree
-    rates, ends = (
-        linear.weights[0, outputs, features],
-        [end for end in (linear.low, linear.high) if end is not None],
-    )
+    rates = linear.weights[0, outputs, features]
+    ends = [end for end in (linear.low, linear.high) if end is not None]
     places = [rounded(place, 12) for end in ends for place in (end - linear.bias)[0, outputs] / rates]
     return tuple(outputs), features[0], tuple(np.sign(rates)), tuple(places)
 
