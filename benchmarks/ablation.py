@@ -37,7 +37,7 @@ from obtrees.tables.datasets import Split
 
 ZERO_ONE = "letter", "pendigits", "satimage"
 MOST_ROWS = 3000  # to train on, for a suite's table
-N_AWKWARD, N_CLASSES = 24, 12  # generated tables
+N_AWKWARD, N_CLASSES, N_RULES = 24, 12, 12  # generated tables
 
 
 def engine_without(kind: str) -> type:
@@ -75,6 +75,9 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         "no shrinkage": {"hard.training._STRENGTHS": (0.0,), "hard.training._STUDENT_STRENGTH": 0},
         "no evidence term": NO_EVIDENCE,
         "always distilled": {"hard.training.without_teacher": lambda *_: None},
+        "no tree of single columns": {
+            "hard.training._single_columns_if_better": lambda problem, tree, _: (problem, tree)
+        },
         "no allowance for many classes": {"hard.training.best_teacher": teacher_without_class_noise},
         "one round of search": {"hard.starts._MOST_ROUNDS": 1},
         "plain sweeps": {
@@ -85,6 +88,7 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         "default": {},
         "no slopes": {"hard.boosting.Engine": engine_without("slope")},
         "no oblique trees": {"hard.boosting.Engine": engine_without("oblique")},
+        "no contrasts": {"hard.contrasts._LEAST_CORRELATION": 2},
         "no sampling": {"hard.boosting._ROW_SHARE": 1.0, "hard.boosting._COLUMN_SHARE": 1.0},
         "a ridge that never fades": {"hard.proposals._BY_CHANCE": 1e100},
     },
@@ -94,16 +98,17 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
             "sums.compact.improve": lambda total: None,
             "sums.training.improve": lambda total: None,
         },
-        "no scaling down": {"sums.training._SCALES": (1.0,)},
+        "no search for interactions": {"sums.compact._N_ROOTS": 0},
     },
     "forest": {
         "default": {},
         "no evidence term": NO_EVIDENCE,
         "no last growth": {"hard.bagging.regrow": regrow_only_with_sweeps},
+        "no lasso on the leaves": {"hard.bagging._LASSO_PER_NOISE": 0},
         "only oblique members": {"hard.bagging._SINGLE_COLUMNS_EVERY": 10**6},
     },
 }
-ON_TEACHERS = "no teacher", "always distilled", "no allowance for many classes"
+ON_TEACHERS = "no teacher", "always distilled", "no tree of single columns", "no allowance for many classes"
 TOO_SLOW = {
     ("card", "everyday"),
     ("card", "classes"),
@@ -141,6 +146,15 @@ def classes_table(seed: int) -> Split:
     return Split(*(rng.normal(centres[labels]) for labels in (y, held)), y, held)
 
 
+def rule_table(seed: int) -> Split:
+    """Return labels that follow a short rule, with none or a tenth of them flipped."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(6000, 6))
+    rule = [X[:, 0] > 0.5, X[:, 0] + X[:, 1] > 0, (X[:, 0] > 0) & (X[:, 1] > X[:, 2])][seed % 3]
+    y = rule ^ (rng.random(len(X)) < 0.1 * (seed % 2))
+    return Split(X[:2000], X[2000:], y[:2000], y[2000:])
+
+
 def validation_split(suite: str, table: str) -> Split:
     given = obtrees.load_dataset(table) if suite == "zero_one" else load_table(suite, table)
     X, X_held, y, y_held = train_test_split(given.X_train, given.y_train, test_size=0.25, random_state=0)
@@ -163,18 +177,14 @@ def measure(kind: str, suite: str, table: str, seed: int) -> list[Record]:
     if suite == "awkward":
         data, weight = awkward_table(int(table))
     else:
-        data, weight = (
-            classes_table(int(table)) if suite == "classes" else validation_split(suite, table),
-            None,
-        )
+        generate = {"classes": classes_table, "rules": rule_table}.get(suite)
+        data, weight = generate(int(table)) if generate else validation_split(suite, table), None
     records = []
     for variant, replaced in VARIANTS[kind].items():
         if suite == "zero_one" and variant in ON_TEACHERS:  # at normal effort, that loss has none
             continue
-        model, record = (
-            build(kind, suite, table, seed),
-            {"model": kind, "suite": suite, "table": table, "seed": seed},
-        )
+        model = build(kind, suite, table, seed)
+        record: Record = {"model": kind, "suite": suite, "table": table, "seed": seed}
         with ExitStack() as stack:
             for name, replacement in replaced.items():
                 stack.enter_context(patch(f"obtrees.{name}", replacement))
@@ -193,5 +203,6 @@ if __name__ == "__main__":
     tables += [("classes", str(seed)) for seed in range(N_CLASSES)]
     jobs = [(kind, *pair, 0) for kind in VARIANTS for pair in tables if (kind, pair[0]) not in TOO_SLOW]
     jobs += [("tree", "zero_one", table, seed) for table in ZERO_ONE for seed in SEEDS]
+    jobs += [("tree", "rules", str(seed), 0) for seed in range(N_RULES)]
     jobs += [("card", "zero_one", table, 0) for table in ZERO_ONE]
     write_results("ablation", in_parallel(measure, jobs))

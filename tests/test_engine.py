@@ -110,3 +110,31 @@ def test_an_interrupted_fit_keeps_the_old_model(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         model.fit(X[:, :2], -y)
     assert np.array_equal(model.predict(X), before)
+
+
+def test_the_gap_between_two_like_columns_is_learned():
+    rng = np.random.default_rng(0)
+    start, length = rng.uniform(10, 30, 4000), rng.uniform(0, 0.1, 4000)
+    X, y = np.column_stack([start, start + length]), length + rng.normal(0, 0.003, 4000)
+    assert TAOBoostingRegressor(random_state=0).fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.95
+
+
+def test_a_column_in_two_units_does_no_harm():
+    X, y = products(4000)
+    scores = [
+        TAOBoostingRegressor(max_iter=200, random_state=0)
+        .fit(one[:2000], y[:2000])
+        .score(one[2000:], y[2000:])
+        for one in (X, np.column_stack([X, 1.8 * X[:, 0] + 32]))
+    ]
+    assert scores[1] > scores[0] - 0.01
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_a_sample_that_is_copied_together_gives_the_same_sum(layout, monkeypatch):
+    X, y = products(1000)
+    model, predictions = TAOBoostingRegressor(max_iter=30, random_state=0), []
+    for share in (0, 2):
+        monkeypatch.setattr("obtrees.hard.proposals._SCATTERED", share)
+        predictions.append(model.fit(layout(X), y).predict(X))
+    np.testing.assert_allclose(*predictions)

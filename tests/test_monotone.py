@@ -72,3 +72,12 @@ def test_columns_go_by_name_and_ordered_levels_by_their_order():
             TAORegressor(monotonic_cst=constraints).fit(X, y)
     with pytest.raises(ValueError, match="two classes"):
         TAOClassifier(monotonic_cst={"grade": 1}).fit(X, grade.codes)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_constraint_never_costs_a_rule_on_other_columns(seed):
+    rng = np.random.default_rng(seed)
+    X = 1.0 * (rng.random((4000, 4)) < 0.27)
+    y = 40 * X[:, 0] + 400 * X[:, 1] * X[:, 2]
+    model = TAORegressor(monotonic_cst=[1, 0, 0, 0], random_state=0)
+    assert model.fit(X, y, sample_weight=rng.lognormal(size=4000)).score(X, y) > 0.999

@@ -10,7 +10,14 @@ from sklearn.inspection import partial_dependence
 from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
-from obtrees import TAOBoostingClassifier, TAOBoostingRegressor, TAOClassifier, TAORegressor, load
+from obtrees import (
+    TAOBoostingClassifier,
+    TAOBoostingRegressor,
+    TAOClassifier,
+    TAOForestRegressor,
+    TAORegressor,
+    load,
+)
 
 
 def beside_cart(X, y, n_rows, seed=0):
@@ -91,3 +98,27 @@ def test_scikit_learns_tools_get_no_false_warnings(tmp_path):
         assert np.ptp(partial_dependence(selector.estimator_, X, [1])["average"]) > 3
     selector.estimator_.save(tmp_path / "tree.json")
     assert not hasattr(load(tmp_path / "tree.json"), "feature_names_in_")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_noisy_threshold_gives_two_leaves(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(2000, 6))
+    model = TAOClassifier(random_state=0).fit(X, (X[:, 0] > 0.5) ^ (rng.random(2000) < 0.1))
+    assert model.tree_.n_leaves == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_forest_learns_little_from_a_small_wide_table_of_noise(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(3000, 40)), rng.normal(size=3000)
+    assert TAOForestRegressor(10, random_state=0).fit(X[:150], y[:150]).score(X[150:], y[150:]) > -0.1
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_card_finds_two_flags_that_interact(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.random((3000, 30)) < 0.27
+    risk = 0.2 + 0.1 * X[:, 0] + 0.55 * (X[:, 1] ^ X[:, 2])
+    card = TAOBoostingClassifier(max_parameters=40, random_state=0).fit(X, rng.random(3000) < risk)
+    assert np.abs(card.predict_proba(X)[:, 1] - risk).mean() < 0.05

@@ -187,14 +187,20 @@ def _with_soft_targets(
     return rows.take(source, share, y=y)
 
 # %% ../../nbs/library/hard/distillation.ipynb #19a3afd0
+_CHARGE, _FEWEST_OBSERVATIONS = 2, 20
+
+
 def without_teacher(problem: Problem, tree: Tree, teacher: Teacher) -> Tree | None:
     """Return a part of `tree` that is as good as the teacher, if there is one."""
-    price = np.log(problem.counts.sum()) / 2 * teacher.min_split_gain / _GAIN / teacher.class_noise
-    price *= problem.counts.sum() / Split(problem, []).n_units  # the rows of a group are evidence only once
-    tree, held = prune_by_cost(problem, tree, price), teacher.held
-    charge = price * tree.n_parameters * held.weight / problem.weight.sum()
+    n_observations, held = problem.counts.sum(), teacher.held
+    unit = teacher.min_split_gain / _GAIN / teacher.class_noise
+    unit *= n_observations / Split(problem, []).n_units  # the rows of a group are evidence only once
+    tree = prune_by_cost(problem, tree, np.log(n_observations) / 2 * unit)
+    if problem.counts_at(tree).min() < _FEWEST_OBSERVATIONS:
+        return None
+    charge = _CHARGE * unit * tree.n_parameters * held.weight / problem.weight.sum()
     losses = held.proper_losses(leaf_outputs(tree, held.route(tree), held.X)) + charge
-    return tree if select([teacher.losses, losses], held.counts, z=0.25) else None
+    return None if select([losses, teacher.losses], held.counts, z=1) else tree
 
 # %% ../../nbs/library/hard/distillation.ipynb #66c2e9fd
 _SOFT_PENALTY = 0.1  # times λ; growth pays in full, so that the new splits have few terms

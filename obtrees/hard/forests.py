@@ -29,7 +29,7 @@ from ..core.storage import register
 from ..core.training_data import Training
 from ..core.tree import Tree
 from ..core.tree_sum import Link
-from .bagging import MEMBER_ALPHA, Bagging, Mean, Member, bagged_tree, half_of
+from .bagging import MEMBER_ALPHA, Bagging, Mean, Member, bagged_tree, half_of, with_leaf_penalty
 from .base import TAOModel, TAORegression, corrected, with_counts
 from .estimators import TAOClassifier, TAORegressor
 from .objectives import Objective
@@ -107,6 +107,7 @@ class _Forest(TAOModel, ForestModel):
         fewest = min(problem.objective.min_count, int(data.counts.sum()) // 10)
         problem = replace(problem, min_count=max(problem.min_count, fewest))
         with one_blas_thread:
+            problem = with_leaf_penalty(problem, self._generator()) if self.alpha == "auto" else problem
             members = self._grow(problem)
         held, answers = _held_out(problem, members)
         votes = ((member.tree, own) for member, own in zip(members, answers, strict=True))

@@ -30,6 +30,7 @@ class Limits(NamedTuple):
     signs : the columns' monotone constraints, or an empty array.
     sets : (sets, features). The columns of a path must all lie in one set.
     contrasts : (contrasts, features) the weights of the binned columns that follow the features.
+    root : the only column that the root may cut, or -1.
     """
 
     n_gradients: int
@@ -42,6 +43,7 @@ class Limits(NamedTuple):
     signs: FloatArray
     sets: BoolArray
     contrasts: FloatArray
+    root: int = -1
 
 
 @strict
@@ -187,7 +189,7 @@ def _choose_split(
     allowed, left = np.zeros(X.shape[1], np.bool_), np.empty(sums.shape[1])
     for s in range(len(open_sets)):
         for j in range(len(allowed) if open_sets[s] else 0):
-            allowed[j] |= how.sets[s, j]
+            allowed[j] |= how.sets[s, j] and (node > 0 or how.root < 0 or j == how.root)
     for share in (how.column_share, 1.0):  # if the columns drawn have no cut, all are tried
         for j in range(len(allowed) if best_at < 0 else 0):
             if allowed[j] and np.random.random() < share:

@@ -150,25 +150,28 @@ def _with_models(tree: Tree, nodes: IndexArray, models: LinearLeaves) -> Tree:
 
 # %% ../../nbs/library/hard/linear.ipynb #e5cdadba
 _LASSO, _RIDGE = 0.5, 4.0  # times λ; the ridge leads, since a small step on many columns is the usual truth
-_LEAST_RIDGE = (
-    0.5  # observations: even where splits are nearly free, a leaf has few rows for its many weights
-)
+# In observations: even where splits are nearly free, a leaf has few rows for its many weights.
+_LEAST_RIDGE = 0.5
 _FAINT = 0.01  # of the mean loss
 
 
 @dataclass(frozen=True, eq=False)
 class Linear(Objective):
-    """Linear leaves of at most `max_terms` columns under a `loss`, where the splits pay `alpha`."""
+    """Linear leaves of at most `max_terms` columns under a `loss`, where the splits pay `alpha`.
+
+    `lasso` is added to λ1, for leaves that must be held back where the splits are not.
+    """
 
     loss: Objective
     max_terms: int | None = None
     n_jobs: int = 1
     alpha: float = 0.0
+    lasso: float = 0.0
 
     @property
     def penalty(self) -> tuple[float, float]:
         """The penalties λ1 and λ2 on a step."""
-        return float(_LASSO * self.alpha), float(_RIDGE * self.alpha + _LEAST_RIDGE)
+        return float(_LASSO * self.alpha + self.lasso), float(_RIDGE * self.alpha + _LEAST_RIDGE)
 
     def penalised(self, alpha: float) -> "Linear":
         return replace(self, alpha=alpha)

@@ -303,12 +303,15 @@ def _fill_channels(
 
 
 class Search(NamedTuple):
-    """How to look for one term: its depth, the shares of the rows and columns, and any mask of features."""
+    """How to look for one term: its depth, the shares of the rows and columns, any mask of features,
+    and the column of its first split, or -1 for the best.
+    """
 
     depth: int
     row_share: float = 1.0
     column_share: float = 1.0
     allowed: BoolArray | None = None
+    root: int = -1
 
 
 class Engine:
@@ -398,6 +401,7 @@ class Engine:
             signs=problem.signs,
             sets=self.sets if how.allowed is None else self.sets & how.allowed,
             contrasts=self.contrasts,
+            root=how.root,
         )
 
     def _slope(

@@ -328,7 +328,7 @@ def refine(
     visits: int = _VISITS,
 ) -> Tree:
     """Return `tree` after joint descent, on rows from `draw` or else on jittered ones."""
-    nodes, splits = tree.splits, splits_of(tree)
+    nodes, splits, first_weights = tree.splits, splits_of(tree), tree.weights
     oblique = np.count_nonzero(tree.weights[nodes], axis=1, keepdims=True) > 1
     fits_averages = not problem.regression or problem.objective.estimates_averages
     if not oblique.any() or tree.linear is not None or not fits_averages:
@@ -347,5 +347,5 @@ def refine(
         optimizer.run(epoch, _data(rows, unit), model, rng)
         splits[nodes] = np.where(oblique, optimizer.splits, splits[nodes])
     if len(problem.signs):  # the weight of a constrained column may shrink, but not turn round
-        splits[:, :-1] *= (problem.signs == 0) | (splits[:, :-1] * tree.weights > 0)
+        splits[:, :-1] *= (problem.signs == 0) | (splits[:, :-1] * first_weights > 0)
     return problem.relabel(with_splits(tree, splits))

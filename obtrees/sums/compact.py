@@ -15,7 +15,7 @@ from ..core.tree import Tree, cut
 from ..hard.monotone import with_agreeing_terms
 from ..hard.objectives import ZeroOne
 from ..hard.problem import node_totals
-from ..hard.proposals import Engine, Goal, Search, best_subtree, next_depth
+from ..hard.proposals import Engine, Goal, Search, Term, best_subtree, next_depth
 from ..hard.pruning import without_empty_branches
 from ..hard.starts import search
 from .joint import improve
@@ -23,7 +23,7 @@ from .partial import PartialSum
 from .terms import features_of, scaled, scores_of, size_of
 
 # %% ../../nbs/library/sums/compact.ipynb #ba1de9ea
-_EXPONENT = 0.9
+_EXPONENT, _N_ROOTS = 0.9, 2
 Proposer = Callable[[], Tree | None]
 
 
@@ -38,16 +38,25 @@ def _goal(total: PartialSum, exponent: float, room: float) -> Goal:
 def on_gradients(total: PartialSum, rng: np.random.Generator) -> Proposer:
     """Return a function that gives the best slope or tree for the sum as it then is, or None."""
     engine = Engine(total.problem, len(total.intercept))
-    depths = dict.fromkeys(engine.kinds, 2)
+    depths, as_root = dict.fromkeys(engine.kinds, 2), np.full(len(total.readers), np.inf)
+
+    def offer(kind: str, depth: int, root: int = -1) -> Term | None:
+        how = Search(depth, allowed=_affordable(total), root=root)
+        goal = _goal(total, _EXPONENT, total.room())
+        found = engine.propose(kind, total.derivatives, total.problem.counts, how, goal, rng)
+        return found[0] if found else None
 
     def propose() -> Tree | None:
-        offers, goal = [], _goal(total, _EXPONENT, total.room())
+        offers = []
         for kind in engine.kinds:
-            how = Search(depths[kind], allowed=_affordable(total))
-            if offer := engine.propose(kind, total.derivatives, total.problem.counts, how, goal, rng):
-                offers.append(offer[0])
-            depths[kind] = next_depth(depths[kind], offer[0] if offer else None)
-        trees = (term.tree() for term in sorted(offers, key=lambda term: -term.merit))
+            offers.append(term := offer(kind, depths[kind]))
+            depths[kind] = next_depth(depths[kind], term)
+        for root in sorted(np.flatnonzero(total.readers).tolist(), key=lambda root: -as_root[root])[
+            :_N_ROOTS
+        ]:
+            offers.append(term := offer("columns", 2, root))
+            as_root[root] = term.merit if term else 0
+        trees = (term.tree() for term in sorted(filter(None, offers), key=lambda term: -term.merit))
         return next((tree for tree in trees if 0 < size_of(tree) <= total.room(features_of(tree))), None)
 
     return propose

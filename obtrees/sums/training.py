@@ -21,7 +21,7 @@ from ..hard.validation import Fold, Split, held_out, split
 from .compact import Proposer, on_gradients, on_labels, rounds
 from .joint import improve
 from .partial import PartialSum
-from .terms import scaled, scores_of
+from .terms import scores_of
 
 # %% ../../nbs/library/sums/training.ipynb #15388736
 _MORE_ROUNDS = 0.2
@@ -53,7 +53,6 @@ def _boosted(
     return Trained(run.intercept + shift, [term.tree() for term in run.terms], run.rate)
 
 # %% ../../nbs/library/sums/training.ipynb #4e242ed1
-_SCALES = 1.0, 0.85, 0.7, 0.55  # coarse, so that the held-out rows cannot be overfitted
 Kind = Callable[[PartialSum, np.random.Generator], Proposer]
 
 
@@ -63,7 +62,6 @@ class _Stage(NamedTuple):
     kind: Kind
     n_rounds: int
     size: float
-    scale: float
     shift: FloatArray | float
     losses: FloatArray  # of each held-out row
 
@@ -72,57 +70,49 @@ def _stages(folds: list[Fold], kind: Kind, budget: Budget, rng: np.random.Genera
     """Yield how the sums do on their held-out rows, before the first round and after each."""
     totals, loss = [PartialSum(train, budget) for train, _ in folds], folds[0][1].objective
     loops = [rounds(total, kind(total, rng)) for total in totals]
-    y = held_out(folds, "y")
-    weight = held_out(folds, "weight")
+    y, weight = held_out(folds, "y"), held_out(folds, "weight")
+    pairs = [(total, held) for total, (_, held) in zip(totals, folds, strict=True)]
     known: dict[Tree, FloatArray] = {}  # each term's scores for its fold's held-out rows
     for done in count():
-        pairs = [(total, held) for total, (_, held) in zip(totals, folds, strict=True)]
         known = {
             term: known[term] if term in known else scores_of(term, held)
             for total, held in pairs
             for term in total.terms
         }
-        start = np.concatenate([np.tile(total.intercept, (len(held.y), 1)) for total, held in pairs])
-        added = np.concatenate(
+        scores = np.concatenate(
             [
-                sum(map(known.__getitem__, total.terms), np.zeros((len(held.y), start.shape[1])))
+                sum((known[term] for term in total.terms), np.tile(total.intercept, (len(held.y), 1)))
                 for total, held in pairs
             ]
         )
-        losses = [weight * loss.score_loss(start + scale * added, y) for scale in _SCALES]
-        k, size = select(losses, z=0), float(np.mean([total.size for total in totals]))
-        yield _Stage(
-            kind,
-            done,
-            size,
-            _SCALES[k],
-            loss.held_out_shift(start + _SCALES[k] * added, y, weight),
-            losses[k],
-        )
+        size, shift = np.mean([total.size for total in totals]), loss.held_out_shift(scores, y, weight)
+        yield _Stage(kind, done, float(size), shift, weight * loss.score_loss(scores, y))
         if all([next(loop, True) for loop in loops]):  # noqa: C419, since every loop must advance
             return
 
 
-def _best_stage(stages: Iterator[_Stage], max_rounds: int) -> _Stage:
-    best = next(stages)
+def _best_stage(stages: Iterator[_Stage], counts: FloatArray, max_rounds: int) -> _Stage:
+    good = [next(stages)]  # each has a lower loss than the one before
     for stage in islice(stages, max_rounds):
-        best = (best, stage)[select([best.losses, stage.losses], z=0)]
-        if stage.n_rounds > 1.25 * best.n_rounds + 10:
+        if stage.losses.sum() < good[-1].losses.sum():
+            good.append(stage)
+            del good[: select([one.losses for one in good], counts, z=1)]
+        if stage.n_rounds > 1.25 * good[-1].n_rounds + 10:
             break
-    return best
+    return good[0]
 
 # %% ../../nbs/library/sums/training.ipynb #9a294ef7
 _MORE_FULL_ROUNDS, _NEARLY_SEPARABLE, _LARGE = 1.3, 0.8, 1000
 
 
 def _validate_compact(folds: list[Fold], budget: Budget, max_rounds: int, rng: np.random.Generator) -> _Stage:
-    problem, found = folds[0][0], []
+    problem, counts, found = folds[0][0], held_out(folds, "counts"), []
     if not problem.regression and problem.n_classes > 2 and problem.interactions is None:
-        found.append(_best_stage(_stages(folds, on_labels, budget, rng), max_rounds))
+        found.append(_best_stage(_stages(folds, on_labels, budget, rng), counts, max_rounds))
         constant = next(_stages(folds, on_labels, budget, rng)).losses.sum()
         if found[0].size > _LARGE and found[0].losses.sum() < (1 - _NEARLY_SEPARABLE) * constant:
             return found[0]
-    found.insert(0, _best_stage(_stages(folds, on_gradients, budget, rng), max_rounds))
+    found.insert(0, _best_stage(_stages(folds, on_gradients, budget, rng), counts, max_rounds))
     return found[select([stage.losses for stage in found], z=0)]
 
 
@@ -133,7 +123,7 @@ def _compact(
     steps = problem.steps(min(round(_MORE_FULL_ROUNDS * stage.n_rounds), max_rounds), "Boosting")
     list(zip(steps, rounds(total, stage.kind(total, rng)), strict=False))
     improve(total)
-    return Trained(total.intercept + stage.shift, [scaled(term, stage.scale) for term in total.terms], 1.0)
+    return Trained(total.intercept + stage.shift, list(total.terms), 1.0)
 
 # %% ../../nbs/library/sums/training.ipynb #135f4e18
 _SIZE_AT_RATE, _LARGEST_SMALL_RATE = 3, 0.3
