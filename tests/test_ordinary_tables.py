@@ -122,3 +122,12 @@ def test_a_card_finds_two_flags_that_interact(seed):
     risk = 0.2 + 0.1 * X[:, 0] + 0.55 * (X[:, 1] ^ X[:, 2])
     card = TAOBoostingClassifier(max_parameters=40, random_state=0).fit(X, rng.random(3000) < risk)
     assert np.abs(card.predict_proba(X)[:, 1] - risk).mean() < 0.05
+
+
+@pytest.mark.filterwarnings("ignore:The tree is a single leaf")
+@pytest.mark.parametrize("seed", range(6))
+def test_a_zero_one_tree_does_not_memorise_a_rare_class(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(5000, 8)), rng.random(5000) < 0.07
+    model = TAOClassifier(loss="zero_one", random_state=0).fit(X[:1000], y[:1000])
+    assert model.score(X[1000:], y[1000:]) > 0.91 and log_loss(y[1000:], model.predict_proba(X[1000:])) < 0.3

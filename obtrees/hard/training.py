@@ -220,6 +220,16 @@ def _noise(folds: list[Fold], unpruned: _Candidate) -> float:
         )
     return float(unpruned.losses.sum() / weight.sum())
 
+# %% ../../nbs/library/hard/training.ipynb #e0b4af1b
+def _stepped_back(best: _Candidate, found: list[_Candidate], counts: FloatArray) -> Plan:
+    plan = best.plan
+    earlier = [one for one in found if one.plan.max_terms == plan.max_terms and one.plan.alpha < plan.alpha]
+    before = max(earlier, key=lambda one: one.plan.alpha, default=best)
+    if not best.size:  # a lone leaf says nothing about shrinkage
+        plan = plan._replace(strength=before.plan.strength)
+    is_clearly_worse = select([before.losses, best.losses], counts, z=2) > 0
+    return plan if is_clearly_worse else plan._replace(alpha=plan.alpha / np.sqrt(3))
+
 # %% ../../nbs/library/hard/training.ipynb #5d23dc71
 _VALIDATION_ROWS = 6000  # are enough to train a rough tree on
 _STUDENT_ALPHA, _STUDENT_STRENGTH = 2, 12
@@ -234,7 +244,6 @@ def choose(problem: Problem, settings: Settings, rng: np.random.Generator) -> Pl
         strength = _STUDENT_STRENGTH * np.sqrt(teacher.unexplained) * teacher.class_noise
         return Plan(alpha, problem.max_terms, strength, teacher)
     folds = parts.folds(rng, _VALIDATION_ROWS)
-    found = candidates(folds, settings, rng)
-    plan = found[select([one.losses for one in found], held_out(folds, "counts"), z=0.25)].plan
-    # The chosen penalty may be the last before the tree collapses, so we go half a step back.
-    return plan._replace(alpha=plan.alpha / np.sqrt(3)) if settings.tune else plan
+    found, counts = candidates(folds, settings, rng), held_out(folds, "counts")
+    best = found[select([one.losses for one in found], counts, z=0.25)]
+    return _stepped_back(best, found, counts) if settings.tune else best.plan

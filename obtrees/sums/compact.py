@@ -51,9 +51,8 @@ def on_gradients(total: PartialSum, rng: np.random.Generator) -> Proposer:
         for kind in engine.kinds:
             offers.append(term := offer(kind, depths[kind]))
             depths[kind] = next_depth(depths[kind], term)
-        for root in sorted(np.flatnonzero(total.readers).tolist(), key=lambda root: -as_root[root])[
-            :_N_ROOTS
-        ]:
+        read = np.flatnonzero(total.readers)
+        for root in read[np.argsort(-as_root[read], kind="stable")[:_N_ROOTS]].tolist():
             offers.append(term := offer("columns", 2, root))
             as_root[root] = term.merit if term else 0
         trees = (term.tree() for term in sorted(filter(None, offers), key=lambda term: -term.merit))
