@@ -137,6 +137,15 @@ def test_groups_keep_a_model_from_memorising_its_customers(kind):
     assert log_loss(y_new, classifier(kind).fit(X, y, groups=group).predict_proba(X_new)) < 0.67  # not 0.693
 
 
+@pytest.mark.filterwarnings("ignore:The tree is a single leaf")
+@pytest.mark.parametrize("seed", range(4))
+def test_the_rows_of_a_few_customers_are_no_proof_of_a_rare_class(seed):
+    rng, group = np.random.default_rng(seed), np.arange(4000) // 8
+    X, y = rng.normal(size=(4000, 6)), rng.random(4000) < 0.08
+    model = TAOClassifier(random_state=0).fit(rng.normal(X[group], 0.01), y[group], groups=group)
+    assert log_loss(y[500:], model.predict_proba(X[500:])) < 0.3  # the base rate gives 0.28
+
+
 @every_kind
 def test_the_users_held_out_rows_make_the_choices(kind):
     """The training labels follow a rule. Held-out labels that do not must give a less confident model."""

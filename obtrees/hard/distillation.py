@@ -27,7 +27,7 @@ from .problem import DEEPEST, Problem
 from .pruning import prune_by_cost
 from .refinement import THOROUGH_VISITS, Jitter
 from .starts import search
-from .validation import Split
+from .validation import Split, design_effect
 
 # %% ../../nbs/library/hard/distillation.ipynb #f1b0bbfd
 _RATE, _MOST_TERMS = 0.3, 200
@@ -45,6 +45,7 @@ class Teacher(NamedTuple):
     unexplained : their total, as a share of a constant's.
     min_split_gain : the fall in the student's squared error or entropy that is one unit of log-likelihood.
     class_noise : how much noisier than with a few classes it is to draw a class from a soft target.
+    per_unit : the rows that are worth one independent row. The noise and the gain are multiplied by it.
     thorough : whether the student is searched afresh on its answers.
     """
 
@@ -55,6 +56,7 @@ class Teacher(NamedTuple):
     unexplained: float
     min_split_gain: float
     class_noise: float
+    per_unit: float
     thorough: bool = False
 
 
@@ -71,9 +73,9 @@ def _judged(predict: Callable[[FloatArray], FloatArray], split: Split, outputs: 
         min_gain = class_noise = max(np.expm1(losses.sum() / held.weight.sum()) / 3, 1.0)
     plain = held.proper_losses(constant.repeat(len(outputs), axis=0))
     unexplained = min(losses.sum() / (plain.sum() + 1e-300), 1)
-    return Teacher(
-        predict, held, losses, losses.sum() / held.weight.sum(), unexplained, _GAIN * min_gain, class_noise
-    )
+    per_unit = design_effect(held, outputs)
+    noise, min_gain = per_unit * losses.sum() / held.weight.sum(), per_unit * _GAIN * min_gain
+    return Teacher(predict, held, losses, noise, unexplained, min_gain, class_noise, per_unit)
 
 
 def boosted_teacher(split: Split, rng: np.random.Generator) -> Teacher:
@@ -194,9 +196,8 @@ def without_teacher(problem: Problem, tree: Tree, teacher: Teacher) -> Tree | No
     """Return a part of `tree` that is as good as the teacher, if there is one."""
     n_observations, held = problem.counts.sum(), teacher.held
     unit = teacher.min_split_gain / _GAIN / teacher.class_noise
-    unit *= n_observations / Split(problem, []).n_units  # the rows of a group are evidence only once
     tree = prune_by_cost(problem, tree, np.log(n_observations) / 2 * unit)
-    if problem.counts_at(tree).min() < _FEWEST_OBSERVATIONS:
+    if problem.counts_at(tree).min() < _FEWEST_OBSERVATIONS * teacher.per_unit:
         return None
     charge = _CHARGE * unit * tree.n_parameters * held.weight / problem.weight.sum()
     losses = held.proper_losses(leaf_outputs(tree, held.route(tree), held.X)) + charge

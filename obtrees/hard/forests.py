@@ -85,7 +85,8 @@ class _Forest(TAOModel, ForestModel):
     n_estimators : int
         The number of trees.
     alpha : float or "auto"
-        Each tree's ℓ1 penalty. More gives smaller trees; "auto" is very little, since averaging does its job.
+        Each tree's ℓ1 penalty. More gives smaller trees; "auto" is very little, since averaging does its job,
+        and gives linear leaves a penalty of their own that follows the noise.
     max_samples : float
         The share of the rows that each tree is trained on, drawn without replacement.
     max_features : int, float, "sqrt", "auto" or None

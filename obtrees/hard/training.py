@@ -89,7 +89,8 @@ def train(
         rows, tree = distil(problem, tree, teacher, rng) if plain is None else (problem, plain)
     tree, history = descend(rows, tree, settings.max_iter, settings.rule)
     tree = with_final_splits(problem, with_agreeing_terms(prune_by_cost(rows, tree), problem.signs))
-    return Trained(estimate_leaves(problem, tree, plan.strength, rows, plan.shift), plan.alpha, history)
+    tree = estimate_leaves(problem, tree, plan.strength, rows, plan.shift, teacher.per_unit if teacher else 1)
+    return Trained(tree, plan.alpha, history)
 
 
 _MOST_NOISES = 3
@@ -125,14 +126,18 @@ def estimate_leaves(
     strength: float,
     rows: Problem | None = None,
     shift: FloatArray | float = 0.0,
+    per_unit: float = 1.0,
 ) -> Tree:
-    """Return `tree` with the leaves that the user gets. `rows` may hold a teacher's soft targets."""
+    """Return `tree` with the leaves that the user gets. `rows` may hold a teacher's soft targets,
+    and `per_unit` rows count as one.
+    """
     whole, own = problem.averages(tree), problem.estimates(tree)
+    own = own._with(support=own.support / per_unit)
     if rows is None or rows is problem:
         [estimate] = shrink(own, [strength])
     else:
         [plain] = shrink(own, [0])
-        [estimate] = shrink(rows.averages(tree), [strength])
+        [estimate] = shrink(rows.averages(tree), [strength * per_unit])
         prior_count = _TRUST_IN_TEACHER * strength
         trust = prior_count / (evidence_of(own)[:, None] + prior_count + 1e-300)
         estimate = estimate._with(values=trust * estimate.values + (1 - trust) * plain.values)
