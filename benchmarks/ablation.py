@@ -100,6 +100,7 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         },
         "no search for interactions": {"sums.compact._N_ROOTS": 0},
     },
+    "large card": {"default": {}, "no scaling down": {"sums.training._SCALES": (1.0,)}},
     "forest": {
         "default": {},
         "no evidence term": NO_EVIDENCE,
@@ -109,10 +110,11 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
     },
 }
 ON_TEACHERS = "no teacher", "always distilled", "no tree of single columns", "no allowance for many classes"
-TOO_SLOW = {
+LEFT_OUT = {  # to keep the run short
     ("card", "everyday"),
     ("card", "classes"),
     *(("forest", suite) for suite in ("everyday", "regression", "awkward")),
+    *(("large card", suite) for suite in (*SUITES, "awkward", "classes") if suite != "everyday"),
 }
 
 
@@ -168,7 +170,8 @@ def build(kind: str, suite: str, table: str, seed: int) -> Any:
     family = {"tree": "TAO", "forest": "TAOForest"}.get(kind, "TAOBoosting")
     task = "Regressor" if suite == "awkward" or suite.endswith("regression") else "Classifier"
     model = getattr(obtrees, family + task)(random_state=seed)
-    return model.set_params(max_parameters=1500 if suite == "zero_one" else 60) if kind == "card" else model
+    budgets = {"card": 1500 if suite == "zero_one" else 60, "large card": 5000}
+    return model.set_params(max_parameters=budgets[kind]) if kind in budgets else model
 
 
 def measure(kind: str, suite: str, table: str, seed: int) -> list[Record]:
@@ -201,7 +204,7 @@ if __name__ == "__main__":
     tables = [(suite, table) for suite in SUITES for table in table_names(suite)]
     tables += [("awkward", str(seed)) for seed in range(N_AWKWARD)]
     tables += [("classes", str(seed)) for seed in range(N_CLASSES)]
-    jobs = [(kind, *pair, 0) for kind in VARIANTS for pair in tables if (kind, pair[0]) not in TOO_SLOW]
+    jobs = [(kind, *pair, 0) for kind in VARIANTS for pair in tables if (kind, pair[0]) not in LEFT_OUT]
     jobs += [("tree", "zero_one", table, seed) for table in ZERO_ONE for seed in SEEDS]
     jobs += [("tree", "rules", str(seed), 0) for seed in range(N_RULES)]
     jobs += [("card", "zero_one", table, 0) for table in ZERO_ONE]

@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from contract import with_checks
+from scipy.special import softmax
+from sklearn.datasets import load_digits
 from sklearn.metrics import log_loss
+from sklearn.model_selection import train_test_split
 from test_losses import Costs, Squares
 
 from obtrees import (
@@ -69,6 +72,14 @@ def test_a_small_sum_beats_a_tree_of_its_size_where_effects_add_up():
     card = TAOBoostingClassifier(max_parameters=tree.n_parameters_, random_state=0).fit(X, score > 0)
     losses = [log_loss(test_score > 0, model.predict_proba(X_test)) for model in (card, tree)]
     assert losses[0] < losses[1]
+
+
+def test_a_compact_sum_on_many_classes_is_not_overconfident():
+    X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), train_size=600, random_state=0)
+    model = TAOBoostingClassifier(max_parameters=2000, learning_rate=1, random_state=0).fit(X, y)
+    scores = np.log(model.predict_proba(X_test))
+    losses = [log_loss(y_test, softmax(scale * scores, axis=1)) for scale in (1, 0.85, 0.7, 0.55)]
+    assert losses[0] < 1.05 * min(losses)
 
 
 def test_threads_a_file_and_a_pickle_all_give_the_same_model(tmp_path):

@@ -21,7 +21,7 @@ from ..hard.validation import Fold, Split, held_out, split
 from .compact import Proposer, on_gradients, on_labels, rounds
 from .joint import improve
 from .partial import PartialSum
-from .terms import scores_of
+from .terms import scaled, scores_of
 
 # %% ../../nbs/library/sums/training.ipynb #15388736
 _MORE_ROUNDS = 0.2
@@ -53,6 +53,7 @@ def _boosted(
     return Trained(run.intercept + shift, [term.tree() for term in run.terms], run.rate)
 
 # %% ../../nbs/library/sums/training.ipynb #4e242ed1
+_SCALES = 1.0, 0.85, 0.7, 0.55  # coarse, so that the held-out rows cannot be overfitted
 Kind = Callable[[PartialSum, np.random.Generator], Proposer]
 
 
@@ -62,6 +63,7 @@ class _Stage(NamedTuple):
     kind: Kind
     n_rounds: int
     size: float
+    scale: float
     shift: FloatArray | float
     losses: FloatArray  # of each held-out row
 
@@ -70,7 +72,7 @@ def _stages(folds: list[Fold], kind: Kind, budget: Budget, rng: np.random.Genera
     """Yield how the sums do on their held-out rows, before the first round and after each."""
     totals, loss = [PartialSum(train, budget) for train, _ in folds], folds[0][1].objective
     loops = [rounds(total, kind(total, rng)) for total in totals]
-    y, weight = held_out(folds, "y"), held_out(folds, "weight")
+    y, weight, counts = (held_out(folds, name) for name in ("y", "weight", "counts"))
     pairs = [(total, held) for total, (_, held) in zip(totals, folds, strict=True)]
     known: dict[Tree, FloatArray] = {}  # each term's scores for its fold's held-out rows
     for done in count():
@@ -79,14 +81,14 @@ def _stages(folds: list[Fold], kind: Kind, budget: Budget, rng: np.random.Genera
             for total, held in pairs
             for term in total.terms
         }
-        scores = np.concatenate(
-            [
-                sum((known[term] for term in total.terms), np.tile(total.intercept, (len(held.y), 1)))
-                for total, held in pairs
-            ]
-        )
-        size, shift = np.mean([total.size for total in totals]), loss.held_out_shift(scores, y, weight)
-        yield _Stage(kind, done, float(size), shift, weight * loss.score_loss(scores, y))
+        starts = [np.tile(total.intercept, (len(held.y), 1)) for total, held in pairs]
+        ends = [
+            sum(map(known.__getitem__, one.terms), start) for one, start in zip(totals, starts, strict=True)
+        ]
+        tried = [(1 - scale) * np.concatenate(starts) + scale * np.concatenate(ends) for scale in _SCALES]
+        losses = [weight * loss.score_loss(scores, y) for scores in tried]
+        k, size = select(losses, counts, z=1), float(np.mean([total.size for total in totals]))
+        yield _Stage(kind, done, size, _SCALES[k], loss.held_out_shift(tried[k], y, weight), losses[k])
         if all([next(loop, True) for loop in loops]):  # noqa: C419, since every loop must advance
             return
 
@@ -123,7 +125,7 @@ def _compact(
     steps = problem.steps(min(round(_MORE_FULL_ROUNDS * stage.n_rounds), max_rounds), "Boosting")
     list(zip(steps, rounds(total, stage.kind(total, rng)), strict=False))
     improve(total)
-    return Trained(total.intercept + stage.shift, list(total.terms), 1.0)
+    return Trained(total.intercept + stage.shift, [scaled(term, stage.scale) for term in total.terms], 1.0)
 
 # %% ../../nbs/library/sums/training.ipynb #135f4e18
 _SIZE_AT_RATE, _LARGEST_SMALL_RATE = 3, 0.3
