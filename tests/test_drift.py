@@ -142,3 +142,12 @@ def test_a_column_of_many_levels_warns_only_of_many_new_ones():
     encoding.transform(pd.DataFrame({"town": ["Atlantis"]}), unknown="error")
     with pytest.warns(DriftWarning, match="'town' .*'Atlantis'"):
         encoding.transform(pd.DataFrame({"town": ["Atlantis", "town 1"] * 50}))
+
+
+def test_a_small_level_that_a_model_keeps_may_be_rarer_later_but_may_not_vanish():
+    shops = ["airport"] * 12 + [f"kiosk {i}" for i in range(38)] + [f"shop {i % 5}" for i in range(250)]
+    encoding = fit_encoding(pd.DataFrame({"shop": shops})).keeping(np.array([0]))
+    assert encoding.columns[0].levels == ("airport",)
+    assert encoding.transform(pd.DataFrame({"shop": ["airport"] * 100 + ["shop 1"] * 4900})).sum() == 100
+    with pytest.warns(DriftWarning, match="'shop' .* in 100% of the rows"):
+        encoding.transform(pd.DataFrame({"shop": ["terminal"] * 100 + ["shop 1"] * 4900}))

@@ -28,6 +28,7 @@ class UnknownLevelWarning(DriftWarning):
 # %% ../../nbs/library/tables/drift.ipynb #21903d13
 _SLACK, _CHANCE = 0.05, 0.001
 _MANY_NEW = 0.15  # of the rows, with values that training did not have
+_NEARLY_ALL = 0.85
 
 
 def _are_too_many(odd: BoolArray, expected: float, excess: float) -> bool:
@@ -43,7 +44,8 @@ def _new_levels(column: Column, values: pd.Series, codes: FloatArray) -> tuple[B
         return None
     expected = min(sum(column.shares[-2:-1]) + column.novelty, 1)
     are_codes = not holds_text(values) and not any(map(str.isdigit, (level[-1] for level in column.levels)))
-    if not (are_codes or _are_too_many(unknown, expected, _MANY_NEW)):
+    excess = _MANY_NEW / max(1 - expected, _MANY_NEW / _NEARLY_ALL)
+    if not (are_codes or _are_too_many(unknown, expected, excess)):
         return None
     example = level_text(values.iloc[unknown.argmax()])[:40]
     return (
@@ -73,7 +75,7 @@ def _other_unit(column: Column, is_span: bool, numbers: FloatArray) -> tuple[Boo
             f"{numbers[far.argmax()]:g}, outside its range of {column.low:g} to {column.high:g},",
         )
     # One value in every row, as in a partial dependence, says nothing about the unit.
-    if _are_too_many(tiny[size > 0], 0.25, 0.85) and np.ptp(numbers[given]):
+    if _are_too_many(tiny[size > 0], 0.25, _NEARLY_ALL) and np.ptp(numbers[given]):
         return tiny, f"may be in another unit: it is far smaller than its usual size in training, {usual:g},"
     return None
 
