@@ -54,7 +54,7 @@ def logistic(random_state: int) -> Any:
 SMALL_SUMS = {
     f"TAO sum, {n} parameters": partial(TAOBoostingClassifier, max_parameters=n) for n in (20, 60, 300)
 }
-HARD = {
+OURS = {
     "TAO": TAOClassifier,
     "TAO, zero-one loss": partial(TAOClassifier, loss="zero_one"),
     "TAO, linear leaves": partial(TAOClassifier, leaves="linear"),
@@ -62,8 +62,8 @@ HARD = {
     "TAO forest": TAOForestClassifier,
     **SMALL_SUMS,
     "TAO sum": TAOBoostingClassifier,
+    "soft": SoftTreeClassifier,
 }
-OURS = HARD | {"soft": SoftTreeClassifier}
 PEERS = {
     "CART, tuned": tuned_cart,
     "CART, 8 leaves": partial(DecisionTreeClassifier, max_leaf_nodes=8),
@@ -97,7 +97,7 @@ def measure(suite: str, table: str, names: list[str]) -> list[Record]:
 
 
 def run(suite: str, keep_peers: bool) -> None:
-    kept = stored_rows(suite, MODELS.keys() - {*HARD, FOREST} if keep_peers else ())
+    kept = stored_rows(suite, MODELS.keys() - {*OURS, FOREST} if keep_peers else ())
     names = [name for name in MODELS if name not in {*kept["model"], *LEFT_OUT[suite]}]
     rows = pd.DataFrame(in_parallel(measure, [(suite, table, names) for table in table_names(suite)]))
     rows["fit_ratio"] = relative(rows, "fit_seconds", FOREST)

@@ -52,8 +52,8 @@ def command_line(description: str | None, *suites: str) -> argparse.ArgumentPars
     parser.add_argument(
         "--keep-peers",
         action="store_true",
-        help="keep the stored rows of the peers and the soft tree, and fit only our hard models and the "
-        "models that their times are divided by",
+        help="keep the stored rows of the peers, and fit only our models and those "
+        "that their times are divided by",
     )
     if suites:
         parser.add_argument("--suites", nargs="+", choices=suites, default=suites, help="default: all")

@@ -36,8 +36,8 @@ from tqdm import tqdm
 from obtrees import SoftTreeClassifier, TAOClassifier, load_dataset
 from obtrees.tables.datasets import Split
 
-HIGH, NORMAL = HARD = "TAO, high effort", "TAO"
-OURS = (*HARD, "soft")
+HIGH, NORMAL = "TAO, high effort", "TAO"
+OURS = (HIGH, NORMAL, "soft")
 SOFT_DEPTHS = {"letter": 8, "pendigits": 6, "satimage": 6, "segment": 6, "connect4": 6, "mnist": 8}
 UNLIMITED = (*OURS, FOREST)
 
@@ -141,7 +141,7 @@ def main() -> None:
     limit = "seconds for a peer's trial, and twice that for its fit; any fit over half of it gets one seed"
     parser.add_argument("--limit", type=float, default=60, help=limit)
     options, everyone = parser.parse_args(), (*OURS, *RIVALS)
-    kept = stored_rows("peers", {*everyone} - {*HARD, "CART", FOREST} if options.keep_peers else ())
+    kept = stored_rows("peers", {*everyone} - {*OURS, "CART", FOREST} if options.keep_peers else ())
     names = [name for name in everyone if name not in {*kept["model"]}]
     jobs = [(name, dataset) for dataset in reversed(DEPTHS) for name in names]
     with ThreadPoolExecutor(joblib.cpu_count()) as threads:

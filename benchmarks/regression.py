@@ -66,13 +66,13 @@ class ObliqueTree:
         return self.tree.predict(self.scaler.transform(X))
 
 
-HARD = {
+OURS = {
     "TAO": TAORegressor,
     "TAO, linear leaves": partial(TAORegressor, leaves="linear"),
     "TAO forest": TAOForestRegressor,
     "TAO sum": TAOBoostingRegressor,
+    "soft": SoftTreeRegressor,
 }
-OURS = HARD | {"soft": SoftTreeRegressor}
 PEERS = {
     "CART, tuned": tuned_cart,
     "ridge": ridge,
@@ -108,7 +108,7 @@ def measure(suite: str, table: str, split: int | None, names: list[str]) -> list
 
 
 def run(suite: str, keep_peers: bool) -> None:
-    kept = stored_rows(suite, MODELS.keys() - {*HARD, FOREST} if keep_peers else ())
+    kept = stored_rows(suite, MODELS.keys() - {*OURS, FOREST} if keep_peers else ())
     names = [name for name in MODELS if name not in {*kept["model"], *LEFT_OUT[suite]}]
     jobs: list[tuple[Any, ...]] = [(suite, table, None, names) for table in table_names(suite)]
     if suite == "regression":
