@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from obtrees import TAOClassifier, load, read_table
+from obtrees import SoftTreeClassifier, TAOClassifier, harden, load, read_table
 from obtrees.tables.drift import DriftWarning, UnknownLevelWarning
 from obtrees.tables.encoding import fit_encoding
 
@@ -129,6 +129,16 @@ def test_an_unknown_level_in_one_row_is_named_refused_or_ignored(insured, tmp_pa
     insured.set_params(handle_unknown="error").save(tmp_path / "model.json")
     with pytest.raises(ValueError, match=r"'smoker' holds 'Y'.*handle_unknown"):
         load(tmp_path / "model.json").predict(row)
+
+
+@pytest.mark.parametrize("method", ["greedy", "path", "tao_weight"])
+def test_a_hardened_tree_refuses_an_unknown_level_if_its_soft_tree_does(method, tmp_path):
+    X = pd.DataFrame({"smoker": ["yes", "no"] * 50})
+    y = X["smoker"] == "yes"
+    soft = SoftTreeClassifier(max_depth=1, handle_unknown="error", random_state=0).fit(X, y)
+    harden(soft, method, X, y).save(tmp_path / "model.json")
+    with pytest.raises(ValueError, match="'smoker' holds 'Y'"):
+        load(tmp_path / "model.json").predict(pd.DataFrame({"smoker": ["Y"]}))
 
 
 def test_what_training_had_or_the_model_does_not_read_is_not_unknown(insured, tmp_path):

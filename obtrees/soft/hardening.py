@@ -120,6 +120,11 @@ class _FromSoftTree(TreeClassifier):
         """The class that the threshold of `estimator` applies to."""
         return getattr(self.estimator, "pos_label", None)
 
+    @property
+    def handle_unknown(self) -> str:
+        """What `estimator` does with a level that training never had."""
+        return getattr(self.estimator, "handle_unknown", "warn")
+
     def _fit_soft(self, given: Rows) -> SoftTreeClassifier:
         if not isinstance(self.estimator, SoftTreeClassifier | None):
             raise ValueError(f"estimator must be a SoftTreeClassifier or None; got {self.estimator!r}.")
