@@ -85,7 +85,8 @@ def _stages(folds: list[Fold], kind: Kind, budget: Budget, rng: np.random.Genera
         ends = [
             sum(map(known.__getitem__, one.terms), start) for one, start in zip(totals, starts, strict=True)
         ]
-        tried = [(1 - scale) * np.concatenate(starts) + scale * np.concatenate(ends) for scale in _SCALES]
+        constant, full = np.concatenate(starts), np.concatenate(ends)
+        tried = [(1 - scale) * constant + scale * full for scale in _SCALES]
         losses = [weight * loss.score_loss(scores, y) for scores in tried]
         k, size = select(losses, counts, z=1), float(np.mean([total.size for total in totals]))
         yield _Stage(kind, done, size, _SCALES[k], loss.held_out_shift(tried[k], y, weight), losses[k])

@@ -44,6 +44,7 @@ def _new_levels(column: Column, values: pd.Series, codes: FloatArray) -> tuple[B
         return None
     expected = min(sum(column.shares[-2:-1]) + column.novelty, 1)
     are_codes = not holds_text(values) and not any(map(str.isdigit, (level[-1] for level in column.levels)))
+    # As a share of the rows that should hold a known level: `_MANY_NEW` of all rows, or nearly all of those.
     excess = _MANY_NEW / max(1 - expected, _MANY_NEW / _NEARLY_ALL)
     if not (are_codes or _are_too_many(unknown, expected, excess)):
         return None
