@@ -75,9 +75,6 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         "no shrinkage": {"hard.training._STRENGTHS": (0.0,), "hard.training._STUDENT_STRENGTH": 0},
         "no evidence term": NO_EVIDENCE,
         "always distilled": {"hard.training.without_teacher": lambda *_: None},
-        "no tree of single columns": {
-            "hard.training._single_columns_if_better": lambda problem, tree, _: (problem, tree)
-        },
         "no allowance for many classes": {"hard.training.best_teacher": teacher_without_class_noise},
         "one round of search": {"hard.starts._MOST_ROUNDS": 1},
         "plain sweeps": {
@@ -109,7 +106,7 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         "only oblique members": {"hard.bagging._SINGLE_COLUMNS_EVERY": 10**6},
     },
 }
-ON_TEACHERS = "no teacher", "always distilled", "no tree of single columns", "no allowance for many classes"
+ON_TEACHERS = "no teacher", "always distilled", "no allowance for many classes"
 LEFT_OUT = {  # to keep the run short
     ("card", "everyday"),
     ("card", "classes"),

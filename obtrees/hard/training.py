@@ -84,8 +84,6 @@ def train(
     rows, teacher = problem, plan.teacher
     if teacher is not None:
         plain = without_teacher(problem, tree, teacher) if problem.objective.estimates_averages else None
-        if plain is None:
-            problem, tree = _single_columns_if_better(problem, tree, rng)
         rows, tree = distil(problem, tree, teacher, rng) if plain is None else (problem, plain)
     tree, history = descend(rows, tree, settings.max_iter, settings.rule)
     tree = with_final_splits(problem, with_agreeing_terms(prune_by_cost(rows, tree), problem.signs))
@@ -106,15 +104,6 @@ def _start(problem: Problem, settings: Settings, plan: Plan, rng: np.random.Gene
     # A split may pay only through those below it, so the search's price must stay near that of noise.
     alpha = plan.alpha if plan.teacher else min(PENALTY_SCALE * plan.alpha, _MOST_NOISES * plan.noise)
     return search(problem, rng, alpha=alpha)
-
-# %% ../../nbs/library/hard/training.ipynb #a27e3ccc
-def _single_columns_if_better(problem: Problem, tree: Tree, rng: np.random.Generator) -> tuple[Problem, Tree]:
-    if problem.regression or problem.max_terms == 1 or tree.n_leaves == 1:
-        return problem, tree
-    single = replace(problem, max_terms=1, max_leaves=tree.n_leaves)
-    other = prune_by_cost(single, grow(single, single_leaf(single), rng.spawn(1)[0]))
-    is_better = problem.errors(other) <= 0.8 * problem.errors(tree)
-    return (replace(problem, max_terms=1), other) if is_better else (problem, tree)
 
 # %% ../../nbs/library/hard/training.ipynb #0dcda73b
 _TRUST_IN_TEACHER = 6  # soft targets are about this much better a guess than the parent's average
